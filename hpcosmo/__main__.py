@@ -1,0 +1,3 @@
+from hpcosmo.cli import main
+
+main()

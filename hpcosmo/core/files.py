@@ -1,0 +1,65 @@
+"""Writing files safely, stamping them with versions, and the cache folder."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from hpcosmo.core import __version__
+from hpcosmo.core.errors import UserError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft beside `path` that takes its place, whole and durable, on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}-{path.name}")
+    try:
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=1, default=lambda array: array.tolist()) + "\n")
+
+
+def stamp(format_version: int) -> dict[str, Any]:
+    """The version fields that every stored file carries."""
+    return {"format_version": format_version, "hpcosmo_version": __version__}
+
+
+def check_stamp(path: Path, fields: Mapping[str, Any], newest: int) -> None:
+    if fields["format_version"] > newest:
+        raise UserError(
+            f"{path}: has format {fields['format_version']}, and this hpcosmo reads up to "
+            f"{newest}; upgrade hpcosmo"
+        )
+
+
+def cache_folder(name: str) -> Path:
+    """A writable folder for results that can be computed again."""
+    folder = Path(os.environ.get("HPCOSMO_CACHE") or user_cache_path("hpcosmo")) / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"{folder}: cannot make the cache folder ({error.strerror}); "
+            "set HPCOSMO_CACHE to a writable folder"
+        ) from error
+    return folder

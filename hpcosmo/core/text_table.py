@@ -1,0 +1,171 @@
+"""Tables in text files as people save them: any usual separator, titles, comments, empty rows."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+
+MAX_TABLE_BYTES = 100_000_000
+
+_COMMENT_MARKS = ("#", "%", "!", "//")
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_LINES_TO_INSPECT = 500
+_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ed][-+]?\d+)?|nan|inf)", re.IGNORECASE)
+# Cutting '0,5 1,5' at its commas leaves '5 1'; cutting '0.5, 1.5' at its spaces leaves '0.5,'.
+_MISCUT = re.compile(r"[-+\d.,e]*\d[\s;|]+[-+\d][-+\d.,e\s;|]*|[-+\d.e]*[,;|]", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file is written, worked out from its first lines."""
+
+    path: Path
+    separator: str
+    decimal_mark: str  # empty if no number in the first lines settles it
+    preamble: list[str]  # the lines above the first row of data
+    names: list[str]  # the column headings, if the preamble has any
+    width: int
+
+    def rows(self, lines: Iterable[str], first_line: int) -> Iterator[Row]:
+        for line, text in enumerate(lines, first_line):
+            cells = _cells(text, self.separator)
+            if not cells or cells == self.names:
+                continue
+            if len(cells) != self.width:
+                raise UserError(
+                    f"{self.path}, line {line}: has {len(cells)} columns where the first row has "
+                    f"{self.width}; complete the line, or start it with #"
+                )
+            yield Row(line, cells)
+
+    def number(self, row: Row, column: int) -> float:
+        cell = row.cells[column]
+        place = f"{self.path}, line {row.line}, column {column + 1}"
+        text = cell.lower().replace("−", "-").replace("d", "e")
+        grouping = "." if self.decimal_mark == "," else ","
+        if grouping in text:
+            if not self.decimal_mark or not _is_grouped(text.split(self.decimal_mark)[0], grouping):
+                raise UserError(f"{place}: '{cell}' is ambiguous; write numbers like 1234.5")
+            text = text.replace(grouping, "")
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            raise UserError(f"{place}: '{cell}' is not a number") from None
+
+    def find_column(self, spellings: Iterable[str]) -> int | None:
+        """The column headed by one of the spellings, which are in the form of `plain_name`."""
+        headings = [plain_name(name) for name in self.names]
+        return next((headings.index(name) for name in spellings if name in headings), None)
+
+    def numbers(self, rows: Iterable[Row], columns: list[int]) -> np.ndarray:
+        values = [[self.number(row, column) for column in columns] for row in rows]
+        return np.array(values).reshape(-1, len(columns))
+
+
+def plain_name(heading: str) -> str:
+    """A heading without case, punctuation or units: 'P(k) [Mpc^3]' gives 'p'."""
+    return re.sub(r"[\W_]", "", re.split(r"[\[(]", heading.lower())[0])
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
+def read_table(path: Path) -> tuple[Layout, list[Row]]:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise UserError(f"{path}: is over {MAX_TABLE_BYTES // 10**6} MB, too large for a table")
+    layout = inspect_layout(path)
+    with open_text(path) as file:
+        skipped = len(layout.preamble)
+        return layout, list(layout.rows(islice(file, skipped, None), skipped + 1))
+
+
+def inspect_layout(path: Path) -> Layout:
+    with open_text(path) as file:
+        lines = [file.readline(100_000) for _ in range(_LINES_TO_INSPECT)]
+    separator = max(_SEPARATORS, key=lambda mark: _fitness(lines, mark))
+    rows = [_cells(line, separator) for line in lines]
+    widths = [len(cells) for cells in rows if _count_numbers(cells)]
+    if not widths or "\0" in "".join(lines[:3]):
+        raise UserError(f"{path}: holds no table of numbers; it should be UTF-8 or ASCII text")
+    width = max(sorted(set(widths), reverse=True), key=widths.count)
+    # A title may hold a number, so data starts at the first row that looks like the later ones.
+    numeric = min(_count_numbers(cells) for cells in _later_rows(rows, width))
+    start = next(
+        index
+        for index, cells in enumerate(rows)
+        if _count_numbers(cells) >= (numeric if len(cells) == width else max(2, len(cells)))
+    )
+    marks = _decimal_mark(cell for cells in rows[start:] for cell in cells)
+    names = _headings(lines[:start], separator, width)
+    return Layout(path, separator, marks, lines[:start], names, width)
+
+
+def _later_rows(rows: list[list[str]], width: int) -> list[list[str]]:
+    full = [cells for cells in rows if len(cells) == width and _count_numbers(cells)]
+    return full[len(full) // 2 :]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip(" \r\n\xa0")
+    if line.lstrip('"').startswith(_COMMENT_MARKS):
+        return []
+    line = re.split(r"\s#", line)[0]
+    if separator == " ":
+        line = " ".join(line.split())
+    cells = [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    ]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _fitness(lines: list[str], separator: str) -> int:
+    """How many lines the separator cuts cleanly into cells, some of them numbers."""
+    rows = [_cells(line, separator) for line in lines]
+    return sum(
+        len(cells) > 1 and _count_numbers(cells) > 0 and not any(map(_MISCUT.fullmatch, cells))
+        for cells in rows
+    )
+
+
+def _is_grouped(text: str, mark: str) -> bool:
+    return bool(re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+", text))
+
+
+def _decimal_mark(cells: Iterable[str]) -> str:
+    for cell in cells:
+        marks = re.findall("[.,]", cell)
+        if marks and _NUMBER.fullmatch(cell) and not _is_grouped(cell, marks[-1]):
+            return marks[-1]
+    return ""
+
+
+def _headings(preamble: list[str], separator: str, width: int) -> list[str]:
+    """The last line above the data that has one word for each column, commented out or not."""
+    for line in reversed(preamble):
+        line = line.lstrip("#%!/ ")
+        if separator == " ":
+            line = re.sub(r"\s+(\[[^]]*\]|\(\S*\))", "", line)  # units set off by a space
+        for mark in (separator, " "):
+            if len(names := _cells(line, mark)) == width and all(map(plain_name, names[1:])):
+                return names
+    return []

@@ -1,0 +1,1 @@
+"""Parameters, priors, growth and CAMB spectra."""

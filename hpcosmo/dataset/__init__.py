@@ -1,0 +1,1 @@
+"""The dataset.h5 layout, its splits, sub-cubes and symmetries."""

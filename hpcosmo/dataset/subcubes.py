@@ -1,0 +1,47 @@
+"""Periodic sub-cubes and the 48 symmetries of a cube, made on the fly."""
+
+from itertools import permutations, product
+
+import numpy as np
+
+from hpcosmo.parallel.kernels import kernel
+
+# For each symmetry and output axis: the source axis, and whether it is reversed.
+_SOURCE_AXES = np.repeat(list(permutations(range(3))), 8, axis=0)
+_REVERSED = np.tile(list(product((0, 1), repeat=3)), (6, 1))
+
+SYMMETRIES = len(_SOURCE_AXES)  # number 0 is the identity
+
+
+def tile_corners(grid: int, size: int) -> np.ndarray:
+    """(n, 3) corners of the fewest evenly spaced sub-cubes that cover a periodic grid."""
+    per_side = -(-grid // size)
+    return np.array(list(product(np.arange(per_side) * grid // per_side, repeat=3)))
+
+
+def cut_subcubes(
+    density: np.ndarray, cubes: np.ndarray, corners: np.ndarray, symmetries: np.ndarray, size: int
+) -> np.ndarray:
+    """(n, size, size, size) sub-cubes of `density` (cube, x, y, z), each with its symmetry."""
+    grid = density.shape[1]
+    offsets = (corners[:, :, None] + np.arange(size)) % grid * np.array([grid**2, grid, 1])[:, None]
+    offsets = np.take_along_axis(offsets, _SOURCE_AXES[symmetries][:, :, None], axis=1)
+    offsets = np.where(_REVERSED[symmetries][:, :, None], offsets[:, :, ::-1], offsets)
+    offsets[:, 0] += cubes[:, None] * grid**3
+    voxels = density.reshape(-1).view()
+    voxels.flags.writeable = False
+    subcubes = np.empty((len(cubes), size, size, size), np.float32)
+    _gather(subcubes, voxels, np.ascontiguousarray(offsets, np.uint64))
+    return subcubes
+
+
+@kernel
+def _gather(subcubes: np.ndarray, voxels: np.ndarray, offsets: np.ndarray) -> None:
+    count, size = subcubes.shape[:2]
+    for n in range(count):
+        along_z = offsets[n, 2]
+        for x in range(size):
+            for y in range(size):
+                row = offsets[n, 0, x] + offsets[n, 1, y]
+                for z in range(size):
+                    subcubes[n, x, y, z] = voxels[row + along_z[z]]

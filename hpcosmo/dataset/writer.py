@@ -1,0 +1,116 @@
+"""All ranks writing their cubes into one dataset.h5."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import h5py
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.settings import require_same_settings
+from hpcosmo.dataset.cubes import Cube
+from hpcosmo.dataset.layout import FIDUCIAL, Blueprint, create_dataset
+from hpcosmo.dataset.reader import Dataset
+from hpcosmo.parallel.stopping import Stopped
+from hpcosmo.snapshots.hdf5 import open_hdf5
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+_VALUES_PER_WRITE = 1 << 26  # well under MPI's 2 GB
+_ROWS = ("power", "shot_noise", "done")
+
+
+def prepare_dataset(path: Path, blueprint: Blueprint) -> tuple[list[int], list[int]]:
+    """Create the file, or check that it is this job's. Gives the cubes and fiducial runs to do."""
+    if not path.exists():
+        create_dataset(path, blueprint)
+    dataset = Dataset(path)
+    require_same_settings(path, dataset.recipe, blueprint.recipe)
+    return np.flatnonzero(~dataset.done).tolist(), np.flatnonzero(~dataset.fiducial_done).tolist()
+
+
+class SharedFile:
+    """Independent writes into existing arrays: by h5py's mpio driver, or else by MPI-IO itself."""
+
+    def __init__(self, path: Path, comm: Intracomm) -> None:
+        from mpi4py import MPI
+
+        self.uses_mpio = h5py.get_config().mpi
+        with open_hdf5(path) as file:
+            names = ["density", *(f"{group}/{name}" for group in ("", FIDUCIAL) for name in _ROWS)]
+            self._offsets = {name: file[name].id.get_offset() for name in names}
+            self._shapes = {name: file[name].shape for name in names}
+        comm.Barrier()
+        if self.uses_mpio:
+            self._hdf5 = h5py.File(path, "r+", driver="mpio", comm=comm, locking=False)
+        else:
+            self._raw = MPI.File.Open(comm, str(path), MPI.MODE_WRONLY)
+        # MPI's and HDF5's own flushes are collective, and ranks finish cubes at different times.
+        self._descriptor = os.open(path, os.O_WRONLY)
+
+    def put(self, name: str, start: tuple[int, ...], rows: np.ndarray) -> None:
+        """Store `rows` as array[*start[:-1], start[-1] : start[-1] + len(rows)]."""
+        if self.uses_mpio:
+            self._hdf5[name][*start[:-1], start[-1] : start[-1] + len(rows)] = rows
+            return
+        from mpi4py import MPI
+
+        shape = self._shapes[name]
+        index = np.ravel_multi_index(start + (0,) * (len(shape) - len(start)), shape)
+        status = MPI.Status()
+        place = self._offsets[name] + int(index) * rows.itemsize
+        self._raw.Write_at(place, [np.ascontiguousarray(rows), MPI.BYTE], status)
+        if status.Get_count() != rows.nbytes:
+            raise OSError("the write was cut short")
+
+    def make_durable(self) -> None:
+        os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+        if self.uses_mpio:
+            self._hdf5.close()
+        else:
+            self._raw.Close()
+
+
+class DatasetWriter:
+    def __init__(self, path: Path, file: SharedFile) -> None:
+        self._path, self._file = path, file
+
+    def write(self, index: int, cube: Cube, fiducial: bool = False) -> None:
+        """Store a cube, and mark it done only once it is on disk."""
+        group = FIDUCIAL if fiducial else ""
+        try:
+            if not fiducial:
+                step = max(1, _VALUES_PER_WRITE // cube.density[0].size)
+                for plane in range(0, len(cube.density), step):
+                    self._file.put("density", (index, plane), cube.density[plane : plane + step])
+            self._file.put(f"{group}/power", (index,), cube.spectrum.power[None])
+            self._file.put(f"{group}/shot_noise", (index,), np.array([cube.spectrum.shot_noise]))
+            self._file.make_durable()
+            self._file.put(f"{group}/done", (index,), np.ones(1, np.uint8))
+        except (OSError, RuntimeError) as error:
+            raise UserError(
+                f"{self._path}: cannot be written ({str(error).splitlines()[0]}); "
+                "if the disk is full, free some space and run the same command again"
+            ) from error
+
+
+@contextmanager
+def writing_dataset(path: Path, comm: Intracomm) -> Iterator[DatasetWriter]:
+    """Collective. Closing is too, so a rank that fails on its own leaves the file open."""
+    file = SharedFile(path, comm)
+    try:
+        yield DatasetWriter(path, file)
+    except Stopped:
+        file.close()
+        raise
+    file.make_durable()
+    file.close()

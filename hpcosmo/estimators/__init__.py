@@ -1,0 +1,1 @@
+"""Estimators of cosmological parameters, behind one protocol."""

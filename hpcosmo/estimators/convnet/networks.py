@@ -1,0 +1,78 @@
+"""The two architectures. Both map (n, size, size, size) of ρ/ρ̄ to standardised targets."""
+
+import torch
+from torch import Tensor, nn
+
+from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
+from hpcosmo.estimators.settings import NetworkSettings, PaperSettings
+
+
+def build_network(settings: NetworkSettings, targets: int) -> nn.Module:
+    if isinstance(settings, PaperSettings):
+        return PaperNetwork(settings.sub_cube, targets, settings.dropout)
+    return PooledNetwork(settings.width, targets)
+
+
+class PaperNetwork(nn.Module):
+    """A reconstruction of the paper's Figure 6, with 1.67 million parameters at 64³."""
+
+    # Channels, kernel, stride, and whether average pooling follows.
+    CONVOLUTIONS = (
+        (2, 3, 1, True),
+        (12, 4, 1, True),
+        (64, 4, 2, False),
+        (64, 3, 1, False),
+        (128, 2, 1, False),
+        (128, 2, 1, False),
+    )
+    DENSE = (1024, 256)
+    LEAK = 0.01
+
+    def __init__(self, size: int, targets: int, dropout: float) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        width = 1
+        for channels, kernel, stride, pooled in self.CONVOLUTIONS:
+            # Batch normalisation would cancel a bias.
+            layers += [nn.Conv3d(width, channels, kernel, stride, bias=False)]
+            layers += [SharedBatchNorm(channels), nn.LeakyReLU(self.LEAK)]
+            layers += [nn.AvgPool3d(2)] if pooled else []
+            width, size = channels, ((size - kernel) // stride + 1) // (1 + pooled)
+        layers.append(nn.Flatten())
+        width *= size**3
+        for units in self.DENSE:
+            layers += [nn.Linear(width, units), nn.LeakyReLU(self.LEAK), nn.Dropout(dropout)]
+            width = units
+        self.layers = nn.Sequential(*layers, nn.Linear(width, targets))
+
+    def forward(self, density: Tensor) -> Tensor:
+        return self.layers(density[:, None])
+
+
+class PooledNetwork(nn.Module):
+    """Strided convolutions of the log density, whose spatial means feed a small dense head.
+
+    The means make it work at any size. They differ little from cube to cube, so they are
+    normalised over the batch before the head.
+    """
+
+    def __init__(self, width: int, targets: int) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            [
+                nn.Conv3d(1, width, 4, stride=2, padding=1),
+                nn.Conv3d(width, 2 * width, 3, stride=2, padding=1),
+                nn.Conv3d(2 * width, 2 * width, 3, stride=2, padding=1),
+            ]
+        )
+        features = 5 * width
+        self.normalise = SharedBatchNorm(features)
+        self.head = nn.Sequential(nn.Linear(features, 128), nn.SiLU(), nn.Linear(128, targets))
+
+    def forward(self, density: Tensor) -> Tensor:
+        x = (torch.log(density + 0.1) + 0.5)[:, None]
+        means = []
+        for stage in self.stages:
+            x = nn.functional.silu(stage(x))
+            means.append(x.mean((2, 3, 4), keepdim=True))
+        return self.head(self.normalise(torch.cat(means, dim=1)).flatten(1))

@@ -1,0 +1,164 @@
+"""The data-parallel training loop."""
+
+import io
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.files import replacing
+from hpcosmo.core.progress import log, progress
+from hpcosmo.estimators.convnet.batches import Batches
+from hpcosmo.estimators.convnet.inference import outputs_by_tile
+from hpcosmo.estimators.convnet.networks import build_network
+from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
+from hpcosmo.estimators.protocol import TrainingJob
+from hpcosmo.estimators.settings import NetworkSettings
+from hpcosmo.parallel.gradients import local_device, open_exchange
+from hpcosmo.parallel.stopping import Stopped, stop_requested
+from hpcosmo.parallel.threads import even_ranges
+from hpcosmo.parallel.world import on_root
+
+BASE_BATCH = 32  # the batch at which the learning rate is as set
+_LEAST_PER_RANK = 4
+_WARM_UP = 0.05  # of the steps
+_CURVE_POINTS = 20
+_CHECKPOINT_COST = 0.02  # the share of time that saving may take
+_LEAST_CHECKPOINT_SECONDS = 1.0
+
+
+def learning_rate(settings: NetworkSettings, batch_size: int, step: int, steps: int) -> float:
+    """Scaled by √batch, as suits Adam, and warmed up; then constant (paper) or a cosine."""
+    rate = settings.learning_rate * math.sqrt(batch_size / BASE_BATCH)
+    rate *= min(1.0, (step + 1) / (_WARM_UP * steps))
+    return rate if settings.follows_paper else rate * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+class Trainer:
+    """Trains on standardised `labels`, resuming from the job's checkpoint if there is one."""
+
+    def __init__(
+        self, job: TrainingJob, settings: NetworkSettings, size: int, labels: np.ndarray
+    ) -> None:
+        self.job, self.settings, self.size, self.labels = job, settings, size, labels
+        comm = job.comm
+        self.device = local_device(comm, job.runtime.device)
+        torch.manual_seed(job.seed)  # every rank starts from the same weights
+        self.network = build_network(settings, labels.shape[1]).to(self.device)
+        self.exchange = open_exchange(comm, job.runtime.gradients, self.device)
+        for layer in self.network.modules():
+            if isinstance(layer, SharedBatchNorm):
+                layer.rank_sum = self.exchange.sum
+        adam = torch.optim.Adam(self.network.parameters(), fused=True)
+        self.parallel_network, self.optimizer = self.exchange.wrap(self.network, adam)
+
+        self.step = 0
+        self.curve: list[list[float]] = []  # epoch, training loss, validation loss
+        self.losses: list[float] = []  # since the curve's last point
+        batch_size = settings.batch_size or max(BASE_BATCH, _LEAST_PER_RANK * comm.size)
+        saved = on_root(comm, lambda: job.checkpoint.exists() and job.checkpoint.read_bytes())
+        if saved:
+            batch_size = self._restore(
+                torch.load(io.BytesIO(saved), self.device, weights_only=True)
+            )
+        shifted = not settings.follows_paper
+        self.batches = Batches(
+            job.dataset.density, job.split.train, size, batch_size, shifted, job.seed
+        )
+        self.steps = self.batches.steps(settings.epochs)
+        self.next_checkpoint = time.monotonic() + _LEAST_CHECKPOINT_SECONDS
+
+    def run(self) -> nn.Module:
+        comm, batch_size = self.job.comm, self.batches.batch_size
+        log.info(
+            "training with %s on %d × %s, batch %d, from step %d",
+            *(self.exchange.name, comm.size, self.device.type, batch_size, self.step),
+        )
+        share = even_ranges(batch_size, comm.size)[comm.rank]
+        curve_steps = {part.stop for part in even_ranges(self.steps, _CURVE_POINTS)}
+        with ThreadPoolExecutor(1) as loader, progress("train", self.steps, self.step) as advance:
+            upcoming = loader.submit(self.batches.load, self.step, share)
+            while self.step < self.steps:
+                batch = upcoming.result()
+                upcoming = loader.submit(self.batches.load, self.step + 1, share)
+                due = comm.rank == 0 and time.monotonic() > self.next_checkpoint
+                news = np.array([self._take_step(*batch), stop_requested(), due])
+                loss, stopping, saving = self._sum(news)
+                if not math.isfinite(loss):
+                    raise UserError("the training loss is not finite; lower learning_rate")
+                self.losses.append(float(loss))
+                if self.step in curve_steps:
+                    self._extend_curve()
+                if stopping or saving or self.step == self.steps:
+                    on_root(comm, self._save)
+                if stopping:
+                    self.exchange.close()
+                    raise Stopped
+                advance()
+        self.exchange.close()
+        return self.network
+
+    def _take_step(self, subcubes: np.ndarray, cubes: np.ndarray) -> float:
+        """One update. Gives this rank's part of the batch's mean absolute error."""
+        comm, batch_size = self.job.comm, self.batches.batch_size
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.settings, batch_size, self.step, self.steps)
+        dropout_seed = np.random.SeedSequence([self.job.seed, self.step, comm.rank])
+        torch.manual_seed(int(dropout_seed.generate_state(1)[0]))
+        self.optimizer.zero_grad()
+        outputs = self.parallel_network(torch.from_numpy(subcubes).to(self.device))
+        truth = torch.from_numpy(self.labels[cubes]).to(outputs)
+        loss = (outputs - truth).abs().sum() / (batch_size * truth.shape[1])
+        (loss * comm.size).backward()  # the exchange averages, and ranks' shares may be uneven
+        self.optimizer.step()
+        self.step += 1
+        return loss.item()
+
+    def _extend_curve(self) -> None:
+        """Add a point to the learning curve, with the ranks sharing the validation cubes."""
+        comm, cubes = self.job.comm, self.job.split.validation
+        self.network.eval()
+        total = 0.0
+        for cube in cubes[comm.rank :: comm.size]:
+            outputs = outputs_by_tile(self.network, self.job.dataset.density[cube], self.size, [0])
+            total += np.abs(outputs - self.labels[cube]).mean()
+        self.network.train()
+        epoch = self.step * self.batches.batch_size / self.batches.per_epoch
+        validation_loss = float(self._sum(np.array([total]))[0]) / len(cubes)
+        self.curve.append([epoch, sum(self.losses) / len(self.losses), validation_loss])
+        self.losses = []
+
+    def _sum(self, values: np.ndarray) -> np.ndarray:
+        totals = np.empty_like(values)
+        self.job.comm.Allreduce(values, totals)
+        return totals
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        checkpoint = {
+            "step": self.step,
+            "batch_size": self.batches.batch_size,
+            "curve": self.curve,
+            "losses": self.losses,
+            "network": self.network.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+        }
+        content = io.BytesIO()
+        torch.save(checkpoint, content)
+        with replacing(self.job.checkpoint) as draft:
+            draft.write_bytes(content.getbuffer())
+        pause = max(_LEAST_CHECKPOINT_SECONDS, (time.monotonic() - started) / _CHECKPOINT_COST)
+        self.next_checkpoint = time.monotonic() + pause
+
+    def _restore(self, checkpoint: dict[str, Any]) -> int:
+        """Gives the batch size, which stays as it began however many ranks resume."""
+        self.step, self.curve = checkpoint["step"], checkpoint["curve"]
+        self.losses = checkpoint["losses"]
+        self.network.load_state_dict(checkpoint["network"])
+        self.optimizer.load_state_dict(checkpoint["optimizer"])
+        return checkpoint["batch_size"]

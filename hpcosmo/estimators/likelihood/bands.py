@@ -1,0 +1,44 @@
+"""Merging a spectrum's bins into a few log-spaced bands, for data and theory alike."""
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.mesh.shells import Shells
+
+_FEWEST_BANDS = 3
+
+
+class Bands:
+    """At most `count` bands over the bins with k ≤ k_max, weighted by their modes."""
+
+    def __init__(
+        self, k: np.ndarray, modes: np.ndarray, box_size: float, k_max: float, count: int
+    ) -> None:
+        self._bins = int(np.searchsorted(k, k_max, side="right"))
+        k, self._bin_modes = k[: self._bins], modes[: self._bins]
+        edges = np.geomspace(k[0], k[-1], count + 1)[1:-1] if self._bins else []
+        filled, self._band = np.unique(np.searchsorted(edges, k), return_inverse=True)
+        if len(filled) < _FEWEST_BANDS:
+            raise UserError(
+                f"the spectrum has only {self._bins} bins below k = {k_max:g} h/Mpc, too few to "
+                "fit; raise k_max, or use a larger box"
+            )
+        self.modes = np.bincount(self._band, self._bin_modes)
+        self.k = self.average(k)
+        self._shells = matching_shells(k, box_size)
+        self.theory_k = self._shells.lengths * 2 * np.pi / box_size if self._shells else k
+
+    def average(self, per_bin: np.ndarray) -> np.ndarray:
+        return np.bincount(self._band, self._bin_modes * per_bin[: self._bins]) / self.modes
+
+    def average_theory(self, power: np.ndarray) -> np.ndarray:
+        """Band powers from theory at `theory_k`: over the very modes, if the bins are shells."""
+        return self.average(self._shells.average(power) if self._shells else power)
+
+
+def matching_shells(k: np.ndarray, box_size: float) -> Shells | None:
+    """The standard shells of this box, if those are the bins at k."""
+    if not np.array_equal(np.floor(k * box_size / (2 * np.pi)), np.arange(1, len(k) + 1)):
+        return None
+    shells = Shells(len(k))
+    return shells if np.allclose(shells.mean_k(box_size), k, rtol=5e-3) else None

@@ -1,0 +1,101 @@
+"""The paper's baseline: theory fitted to each cube's spectrum."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
+from hpcosmo.dataset.cubes import Cube
+from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.estimators.likelihood import covariance
+from hpcosmo.estimators.likelihood.bands import Bands
+from hpcosmo.estimators.likelihood.maximise import PARAMETERS, log_misfit, maximise
+from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
+from hpcosmo.estimators.settings import LikelihoodSettings
+from hpcosmo.mesh.shells import shells_of_mesh
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+_FEWEST_RUNS = 5  # for a simulated covariance
+_MARGIN = 0.05  # of the training range, added to each side of the bounds
+
+
+class Likelihood(Estimator):
+    def __init__(self, state: State, settings: LikelihoodSettings, geometry: Geometry) -> None:
+        self._state = state
+        self._bands = _bands(settings, geometry)
+        self._table = _table(state, settings)
+
+    @staticmethod
+    def fit(job: TrainingJob, settings: LikelihoodSettings) -> State:
+        dataset = job.dataset
+        known = {name: values[job.split.train] for name, values in dataset.parameters.items()}
+        labels = dataset.labels(PARAMETERS)[job.split.train]
+        margin = _MARGIN * np.ptp(labels, axis=0)
+        bands, box_size = _bands(settings, dataset.geometry), dataset.geometry.box_size
+        if len(dataset.fiducial_power) >= _FEWEST_RUNS:
+            scatter = covariance.simulated_variance(bands, box_size, dataset.fiducial_power)
+        else:
+            scatter = covariance.sample_variance(bands, box_size)
+        state = {
+            "covariance": scatter,
+            "bounds": np.column_stack([labels.min(axis=0) - margin, labels.max(axis=0) + margin]),
+            "columns": np.array([PARAMETERS.index(name) for name in job.targets]),
+            **_fixed_values(known),
+        }
+        table = _table(state, settings, job.comm)
+        state["solver_ratio"] = np.ones(len(bands.k))
+        if settings.match_solver:
+            misfits = [
+                log_misfit(table, bands, bands.average(power), truth)
+                for power, truth in zip(dataset.power[job.split.train], labels, strict=True)
+            ]
+            state["solver_ratio"] = np.exp(np.mean(misfits, axis=0))
+        return state
+
+    def predict(self, cube: Cube) -> Estimate:
+        band_power = self._bands.average(cube.spectrum.power) / self._state["solver_ratio"]
+        best = maximise(self._table, self._bands, band_power, self._state["covariance"])
+        columns = self._state["columns"]
+        return Estimate(best.values[columns], best.errors[columns], best.at_bound[columns])
+
+
+def check_likelihood(settings: LikelihoodSettings, geometry: Geometry, targets: list[str]) -> None:
+    if not set(targets) <= set(PARAMETERS):
+        raise UserError("the likelihood fits only omega_m and sigma_8; use --estimator convnet")
+    _bands(settings, geometry)
+
+
+def _bands(settings: LikelihoodSettings, geometry: Geometry) -> Bands:
+    shells, box_size = shells_of_mesh(geometry.spectrum_mesh), geometry.box_size
+    return Bands(shells.mean_k(box_size), shells.modes, box_size, settings.k_max, settings.bands)
+
+
+def _fixed_values(known: dict[str, np.ndarray]) -> State:
+    """The training means of what the fit holds fixed: Ωb, or Ωb/Ωm if that varies less."""
+    fixed = {name: known[name] for name in ("h", "n_s", "omega_b", "redshift") if name in known}
+    if "omega_b" in known:
+        fraction = known["omega_b"] / known["omega_m"]
+        if np.log(fraction).std() < np.log(known["omega_b"]).std():
+            fixed["baryon_fraction"] = fraction
+            del fixed["omega_b"]
+    return {f"fixed.{name}": values.mean().round(8) for name, values in fixed.items()}
+
+
+def _table(
+    state: State, settings: LikelihoodSettings, comm: Intracomm | None = None
+) -> SpectrumTable:
+    fixed = {
+        name.removeprefix("fixed."): float(value)
+        for name, value in state.items()
+        if name.startswith("fixed.")
+    }
+    redshift = fixed.pop("redshift", 0.0)
+    omega_m, sigma_8 = map(tuple, state["bounds"])
+    return SpectrumTable(
+        FixedParameters(**fixed), omega_m, sigma_8, settings.theory, redshift, comm
+    )

@@ -1,0 +1,52 @@
+"""The Gaussian likelihood of ln P in bands, maximised by Nelder–Mead."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import approx_fprime, minimize
+
+from hpcosmo.cosmology.spectra import SpectrumTable
+from hpcosmo.estimators.likelihood.bands import Bands
+
+PARAMETERS = ["omega_m", "sigma_8"]
+
+
+class BestFit(NamedTuple):
+    values: np.ndarray  # in the order of PARAMETERS
+    errors: np.ndarray
+    at_bound: np.ndarray
+    chi_squared: float
+    degrees_of_freedom: int
+
+
+def log_misfit(
+    table: SpectrumTable, bands: Bands, band_power: np.ndarray, parameters: np.ndarray
+) -> np.ndarray:
+    """ln(measured / theory), less the amount by which the ln of a noisy power is biased."""
+    theory = bands.average_theory(table.power(bands.theory_k, *parameters))
+    return np.log(band_power / theory) + 0.5 / bands.modes
+
+
+def maximise(
+    table: SpectrumTable, bands: Bands, band_power: np.ndarray, covariance: np.ndarray
+) -> BestFit:
+    """The best (Ωm, σ8) inside the table's bounds, with errors from the curvature there."""
+    low, width = table.bounds[:, 0], np.ptp(table.bounds, axis=1)
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    def residuals(unit_point: np.ndarray) -> np.ndarray:
+        return whiten @ log_misfit(table, bands, band_power, low + width * unit_point)
+
+    def chi_squared(angles: np.ndarray) -> float:
+        return float(np.sum(residuals(np.sin(angles) ** 2) ** 2))
+
+    # Searching in angles keeps to the bounds without flattening the simplex against them.
+    start = min(map(np.array, product(np.linspace(0.3, 1.3, 4), repeat=2)), key=chi_squared)
+    best = minimize(chi_squared, start, method="Nelder-Mead", options={"xatol": 1e-5})
+    point = np.sin(best.x) ** 2
+    slopes = approx_fprime(point, residuals, 1e-4)
+    flat_prior = 12 * np.eye(2)  # the inverse variance of a uniform draw
+    errors = width * np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes + flat_prior)))
+    at_bound = np.minimum(point, 1 - point) < 1e-3
+    return BestFit(low + width * point, errors, at_bound, best.fun, len(band_power) - 2)

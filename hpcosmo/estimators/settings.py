@@ -1,0 +1,83 @@
+"""Settings of the estimators and of their training, apart so that reading them loads no torch."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+from hpcosmo.core.errors import UserError, require_choice
+from hpcosmo.core.settings import Settings
+
+
+class PriorMeanSettings(Settings):
+    pass
+
+
+class LikelihoodSettings(Settings):
+    theory: Literal["halofit", "hmcode"] = "halofit"
+    k_max: PositiveFloat = 0.5  # h/Mpc
+    bands: int = Field(8, ge=3, le=200)
+    match_solver: bool = True  # scale the theory to the training cubes' mean spectrum
+
+
+class ConvnetSettings(Settings):
+    follows_paper: ClassVar[bool] = False
+
+    sub_cube: PositiveInt = 32  # voxels per side; cut down to the grid if that is smaller
+    epochs: PositiveFloat = 40
+    batch_size: PositiveInt | None = None  # over all ranks; grows with them if not given
+    learning_rate: PositiveFloat = 3e-3  # at a batch of 32
+    width: PositiveInt = 16  # channels of the first layer
+
+    def sub_cube_in(self, grid: int) -> int:
+        return min(self.sub_cube, grid)
+
+
+class PaperSettings(Settings):
+    follows_paper: ClassVar[bool] = True
+
+    sub_cube: int = Field(64, ge=56)  # the unpadded layers consume anything smaller
+    epochs: PositiveFloat = 48
+    batch_size: PositiveInt | None = None
+    learning_rate: PositiveFloat = 5e-4
+    dropout: float = Field(0.5, ge=0, lt=1)
+
+    def sub_cube_in(self, grid: int) -> int:
+        if grid < self.sub_cube:
+            raise UserError(
+                f"the paper's network needs a grid of at least {self.sub_cube}, not {grid}; "
+                "raise binning.grid, or use the convnet"
+            )
+        return self.sub_cube
+
+
+NetworkSettings = ConvnetSettings | PaperSettings
+
+# Name: (module, class, settings).
+ESTIMATORS: dict[str, tuple[str, str, type[Settings]]] = {
+    "prior_mean": ("prior_mean", "PriorMean", PriorMeanSettings),
+    "likelihood": ("likelihood.estimator", "Likelihood", LikelihoodSettings),
+    "convnet": ("convnet.estimator", "Convnet", ConvnetSettings),
+    "paper": ("convnet.estimator", "Convnet", PaperSettings),
+}
+
+
+class TrainingSettings(Settings):
+    estimators: list[str] = Field(["likelihood", "convnet"])
+    targets: list[str] = Field(["omega_m", "sigma_8"], min_length=1)
+    test_fraction: float = Field(0.1, gt=0, lt=1)
+    validation_fraction: float = Field(0.1, gt=0, lt=1)
+    seed: NonNegativeInt = 0
+
+    @field_validator("estimators")
+    @classmethod
+    def _known(cls, names: list[str]) -> list[str]:
+        for name in names:
+            require_choice("estimator", name, ESTIMATORS)
+        return names
+
+
+class RuntimeSettings(Settings):
+    """Choices that do not change results, and so may change when a job resumes."""
+
+    gradients: Literal["auto", "horovod", "ddp"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -1,0 +1,1 @@
+"""Mass assignment, Fourier transforms and power spectra."""

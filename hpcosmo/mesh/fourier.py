@@ -1,0 +1,109 @@
+"""3D Fourier transforms, in place, taken apart into cache-sized pieces.
+
+Each x-plane is transformed along z and y. Each "sheet" (all x and kz at one ky) is then
+transformed along x, and can be used, or filtered and transformed back, while it is in cache.
+Pieces this small run well on FFTW's estimated plans. Those need no measuring or stored wisdom,
+and they give the same bits on every rank and with any number of threads.
+"""
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import pyfftw
+
+from hpcosmo.parallel.threads import for_each
+
+
+def frequencies(size: int) -> np.ndarray:
+    """The integer wavenumber of each index along a full axis: 0, 1, …, −2, −1."""
+    return np.fft.ifftshift(np.arange(size) - size // 2)
+
+
+class Grid:
+    """A periodic float32 field and, in the same memory, its unnormalised Fourier modes."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.modes = np.zeros((size, size, size // 2 + 1), np.complex64)
+        self.padded = self.modes.view(np.float32)  # contiguous, for the kernels
+        self.real = self.padded[:, :, :size]
+
+    def clear(self) -> None:
+        for_each(lambda x: self.padded[x].fill(0), len(self.padded))
+
+    def forward(self) -> None:
+        """Replace the field with its modes."""
+        self.forward_planes()
+
+        def store(y: int) -> None:
+            self.modes[:, y] = self.sheet(y)
+
+        for_each(store, self.size)
+
+    def backward(self, sheet_of_modes: Callable[[int], np.ndarray]) -> None:
+        """Become the field whose modes at each y index are `sheet_of_modes(y)`."""
+
+        def along_x(y: int) -> None:
+            plans = _plans(self.size)
+            sheet = sheet_of_modes(y)
+            if sheet is not plans.full:
+                plans.full[:] = sheet
+            plans.columns_back.execute()
+            self.modes[:, y] = plans.half
+
+        def in_plane(x: int) -> None:
+            plans = _plans(self.size)
+            plans.full[:] = self.modes[x]
+            plans.columns_back.execute()
+            plans.rows_back.execute()
+            self.real[x] = plans.real
+
+        for_each(along_x, self.size)
+        for_each(in_plane, self.size)
+
+    def forward_planes(self) -> None:
+        """Transform along z and y, which leaves the rest to `sheet`."""
+
+        def in_plane(x: int) -> None:
+            plans = _plans(self.size)
+            plans.real[:] = self.real[x]
+            plans.rows.execute()
+            plans.columns.execute()
+            self.modes[x] = plans.full
+
+        for_each(in_plane, len(self.modes))
+
+    def sheet(self, y: int) -> np.ndarray:
+        """The modes (kx, kz) at index y, in scratch space that this thread's next call reuses."""
+        plans = _plans(self.size)
+        plans.half[:] = self.modes[:, y]
+        plans.columns.execute()
+        return plans.full
+
+
+class _Plans:
+    """Scratch arrays, and plans between them: real ⇄ half (rows done) ⇄ full (columns done)."""
+
+    def __init__(self, size: int) -> None:
+        self.real = pyfftw.empty_aligned((size, size), np.float32)
+        self.half = pyfftw.empty_aligned((size, size // 2 + 1), np.complex64)
+        self.full = pyfftw.empty_aligned(self.half.shape, np.complex64)
+        flags = ("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
+        self.rows = pyfftw.FFTW(self.real, self.half, (1,), "FFTW_FORWARD", flags)
+        self.columns = pyfftw.FFTW(self.half, self.full, (0,), "FFTW_FORWARD", flags)
+        self.columns_back = pyfftw.FFTW(self.full, self.half, (0,), "FFTW_BACKWARD", flags)
+        self.rows_back = pyfftw.FFTW(self.half, self.real, (1,), "FFTW_BACKWARD", flags)
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.plans = lru_cache(maxsize=3)(_Plans)
+
+
+_per_thread = _PerThread()
+
+
+def _plans(size: int) -> _Plans:
+    return _per_thread.plans(size)

@@ -1,0 +1,49 @@
+"""The spectrum's bins: shells [n, n + 1) × 2π/L of the lattice of Fourier modes."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """k in h/Mpc; power and shot noise in (Mpc/h)³, the latter not subtracted."""
+
+    k: np.ndarray
+    power: np.ndarray
+    modes: np.ndarray  # independent ones: k and −k count once
+    shot_noise: float
+
+
+class Shells:
+    """Shells n = 1 … count, and the distinct mode lengths that they hold."""
+
+    def __init__(self, count: int) -> None:
+        per_square = _lattice_points(count + 1)
+        squares = np.flatnonzero(per_square)[1:]
+        self.lengths = np.sqrt(squares)  # in units of 2π/L
+        self._multiplicity = per_square[squares] // 2
+        self._shell = self.lengths.astype(np.int64) - 1
+        self.modes = np.bincount(self._shell, self._multiplicity).astype(np.int64)
+
+    def average(self, values: np.ndarray) -> np.ndarray:
+        """The mean over each shell's modes of `values`, given at `lengths`."""
+        return np.bincount(self._shell, self._multiplicity * values) / self.modes
+
+    def mean_k(self, box_size: float) -> np.ndarray:
+        return self.average(self.lengths) * 2 * np.pi / box_size
+
+
+@lru_cache(maxsize=8)
+def shells_of_mesh(mesh: int) -> Shells:
+    """The shells that lie wholly below the mesh's Nyquist frequency."""
+    return Shells(mesh // 2 - 1)
+
+
+def _lattice_points(radius: int) -> np.ndarray:
+    """How many integer vectors have each squared length below radius²."""
+    limit = radius**2
+    on_axis = np.bincount(np.arange(1 - radius, radius) ** 2, minlength=limit)
+    length = 1 << (3 * limit).bit_length()
+    return np.fft.irfft(np.fft.rfft(on_axis, length) ** 3)[:limit].round().astype(np.int64)

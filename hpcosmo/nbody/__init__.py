@@ -1,0 +1,1 @@
+"""Initial conditions and N-body solvers."""

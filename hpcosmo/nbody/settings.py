@@ -1,0 +1,31 @@
+"""What defines a simulation, apart from its cosmology and seed."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from hpcosmo.core.settings import Settings
+
+EvenSize = Annotated[int, Field(ge=4, le=8192, multiple_of=2)]
+
+
+class SimulationSettings(Settings):
+    box_size: PositiveFloat = 128.0  # Mpc/h
+    particles: EvenSize = 128  # per side
+    mesh: EvenSize | None = None  # force cells per side; twice `particles` if not given
+    steps: int = Field(20, ge=1, le=10_000)
+    solver: Literal["cola"] = "cola"
+    initial_redshift: float = Field(19.0, gt=0, le=1000)
+    redshift: float = Field(0.0, ge=0)
+    fixed_amplitude: bool = False
+    invert_phases: bool = False
+
+    @model_validator(mode="after")
+    def _check_redshifts(self) -> Self:
+        if self.redshift >= self.initial_redshift:
+            raise ValueError("redshift must be below initial_redshift")
+        return self
+
+    @property
+    def force_mesh(self) -> int:
+        return self.mesh or 2 * self.particles

@@ -1,0 +1,61 @@
+"""One N-body simulation, from a seed to particles."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.cosmology.parameters import Cosmology
+from hpcosmo.nbody import cola
+from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
+from hpcosmo.nbody.settings import SimulationSettings
+
+
+@dataclass(frozen=True)
+class Universe:
+    positions: np.ndarray  # (n, 3), comoving Mpc/h in [0, box_size)
+    velocities: np.ndarray  # (n, 3), peculiar km/s
+    cosmology: Cosmology
+    box_size: float
+    redshift: float
+
+    @property
+    def particles(self) -> int:
+        return len(self.positions)
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, None]]:
+        yield self.positions, None
+
+
+def simulate(
+    cosmology: Cosmology, box_size: float, particles: int, seed: int = 0, **options: Any
+) -> Universe:
+    """Evolve particles³ particles in a periodic box of `box_size` Mpc/h.
+
+    The options are steps (20), mesh (2 × particles), solver ("cola"), initial_redshift (19),
+    redshift (0), fixed_amplitude and invert_phases (False).
+    """
+    given = {"box_size": box_size, "particles": particles, **options}
+    settings = SimulationSettings.checked(given, "simulate")
+    if seed < 0:
+        raise UserError(f"the seed must not be negative: {seed}")
+    return run_simulation(settings, cosmology, cosmology.linear_power, [seed])
+
+
+def run_simulation(
+    settings: SimulationSettings, cosmology: Cosmology, power: LinearPower, seed: Sequence[int]
+) -> Universe:
+    """`power` gives the linear spectrum at redshift 0."""
+    box_size = settings.box_size
+    options = (settings.fixed_amplitude, settings.invert_phases)
+    displacements = lpt_displacements(
+        linear_density(power, box_size, settings.particles, seed, *options), box_size
+    )
+    first, last = 1 / (1 + settings.initial_redshift), 1 / (1 + settings.redshift)
+    times = np.linspace(first, last, settings.steps + 1)
+    positions, velocities = cola.evolve(
+        displacements, cosmology.omega_m, box_size, settings.force_mesh, times
+    )
+    return Universe(positions, velocities, cosmology, box_size, settings.redshift)

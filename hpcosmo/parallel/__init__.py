@@ -1,0 +1,1 @@
+"""Threads, MPI work sharing, failures and gradient exchange."""

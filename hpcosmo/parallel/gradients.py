@@ -1,0 +1,78 @@
+"""Averaging gradients over the ranks."""
+
+from __future__ import annotations
+
+import os
+import socket
+from typing import TYPE_CHECKING, Protocol
+
+import torch
+from torch import Tensor, distributed, nn
+from torch.optim import Optimizer
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.parallel.world import gather_on_node
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+
+class Exchange(Protocol):
+    name: str
+
+    def wrap(self, network: nn.Module, optimizer: Optimizer) -> tuple[nn.Module, Optimizer]:
+        """The pair to train with, so that each step uses the ranks' mean gradient."""
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        """The sum over ranks, as a new tensor."""
+
+    def close(self) -> None: ...
+
+
+def open_exchange(comm: Intracomm, choice: str, device: torch.device) -> Exchange:
+    return TorchExchange(comm, device)
+
+
+def local_device(comm: Intracomm, choice: str) -> torch.device:
+    """A GPU for each rank on a node, whether the launcher shows it one or all. Collective."""
+    local_rank, _ = gather_on_node(comm, None)
+    if choice == "cpu" or not torch.cuda.is_available():
+        if choice == "cuda":
+            raise UserError("runtime.device is 'cuda', but torch finds no GPU")
+        return torch.device("cpu")
+    device = torch.device("cuda", local_rank % torch.cuda.device_count())
+    torch.cuda.set_device(device)
+    return device
+
+
+class TorchExchange:
+    """torch's DistributedDataParallel, with its rendezvous passed over MPI."""
+
+    name = "ddp"
+
+    def __init__(self, comm: Intracomm, device: torch.device) -> None:
+        one_node = len(gather_on_node(comm, None)[1]) == comm.size
+        if one_node:  # nothing then listens beyond the loopback interface
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])
+        host = comm.bcast("127.0.0.1" if one_node else socket.gethostname())
+        if comm.rank == 0:
+            listener = socket.create_server((host if one_node else "", 0))
+            port = comm.bcast(listener.getsockname()[1])
+            store = distributed.TCPStore(
+                host, port, comm.size, is_master=True, master_listen_fd=listener.detach()
+            )
+        else:
+            store = distributed.TCPStore(host, comm.bcast(None), comm.size)
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        distributed.init_process_group(backend, store=store, rank=comm.rank, world_size=comm.size)
+
+    def wrap(self, network: nn.Module, optimizer: Optimizer) -> tuple[nn.Module, Optimizer]:
+        return nn.parallel.DistributedDataParallel(network), optimizer
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        total = tensor.clone()
+        distributed.all_reduce(total)
+        return total
+
+    def close(self) -> None:
+        distributed.destroy_process_group()

@@ -1,0 +1,83 @@
+"""Starting MPI, and steps that one rank takes for all."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.parallel.threads import requested_threads, usable_cores
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm, Request
+
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.001
+
+
+def start_mpi() -> Intracomm:
+    """Initialise MPI and give this rank its share of the node's cores."""
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise UserError(
+            "no MPI library was found; run 'pip install mpich' on a laptop, "
+            "or load the site's MPI module on a cluster"
+        ) from error
+    from threadpoolctl import threadpool_limits
+
+    own_share = share_of_cores(MPI.COMM_WORLD)
+    threads = requested_threads() or own_share
+    os.environ["OMP_NUM_THREADS"] = str(threads)  # for libraries yet to load
+    threadpool_limits(threads)
+    return MPI.COMM_WORLD
+
+
+def gather_on_node(comm: Intracomm, value: Result) -> tuple[int, list[Result]]:
+    """This rank's number among the ranks on its node, and the `value` of each of them."""
+    from mpi4py import MPI
+
+    node = comm.Split_type(MPI.COMM_TYPE_SHARED)
+    try:
+        return node.rank, node.allgather(value)
+    finally:
+        node.Free()
+
+
+def share_of_cores(comm: Intracomm) -> int:
+    """This rank's cores, where a core open to n ranks counts 1/n for each."""
+    on_linux = hasattr(os, "sched_getaffinity")
+    mine = os.sched_getaffinity(0) if on_linux else set(range(usable_cores()))
+    users = Counter(core for cores in gather_on_node(comm, mine)[1] for core in cores)
+    share = sum(1 / users[core] for core in mine) * usable_cores() / len(mine)
+    allocated = float(os.environ.get("SLURM_CPUS_PER_TASK", "inf"))
+    return max(1, int(min(share + 1e-9, allocated)))
+
+
+def wait_idly(request: Request, seconds: float = float("inf")) -> bool:
+    """Wait for a request without spinning on a core; False if the time ran out."""
+    deadline = time.monotonic() + seconds
+    while not request.Test():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
+
+
+def on_root(comm: Intracomm, step: Callable[[], Result]) -> Result:
+    """Run `step` on rank 0. Every rank gets its result, or its complaint about the input."""
+    outcome: Result | Exception | None = None
+    if comm.rank == 0:
+        try:
+            outcome = step()
+        except (UserError, OSError) as error:
+            outcome = error
+    wait_idly(comm.Ibarrier())
+    shared = comm.bcast(outcome)
+    if isinstance(shared, Exception):
+        raise shared
+    return shared

@@ -1,0 +1,99 @@
+"""The configuration of a run: a preset or a TOML file, with overrides."""
+
+import tomllib
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import Field, NonNegativeInt
+
+from hpcosmo.core.errors import UserError, suggest
+from hpcosmo.core.files import check_stamp, stamp, write_text
+from hpcosmo.core.settings import Settings
+from hpcosmo.cosmology.prior import Prior
+from hpcosmo.dataset.geometry import Binning
+from hpcosmo.estimators import settings as estimators
+from hpcosmo.nbody.settings import SimulationSettings
+
+FORMAT_VERSION = 1
+
+_PRESETS = files("hpcosmo.pipeline") / "presets"
+
+
+class SuiteSettings(SimulationSettings):
+    simulations: int = Field(500, ge=1, le=1_000_000)
+    seed: NonNegativeInt = 1
+    # Further runs at one cosmology, for the likelihood's covariance.
+    covariance_runs: int = Field(20, ge=0, le=1_000_000)
+    fiducial_omega_m: float = 0.273
+    fiducial_sigma_8: float = 0.812
+
+
+class Config(Settings):
+    suite: SuiteSettings = SuiteSettings()
+    prior: Prior = Prior()
+    binning: Binning = Binning()
+    training: estimators.TrainingSettings = estimators.TrainingSettings()
+    likelihood: estimators.LikelihoodSettings = estimators.LikelihoodSettings()
+    convnet: estimators.ConvnetSettings = estimators.ConvnetSettings()
+    paper: estimators.PaperSettings = estimators.PaperSettings()
+    runtime: estimators.RuntimeSettings = estimators.RuntimeSettings()
+
+    def estimator_settings(self, name: str) -> Settings:
+        return getattr(self, name, estimators.PriorMeanSettings())
+
+    def sections(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name).as_dict() for name in names}
+
+
+def load_config(source: str, overrides: Sequence[str] = ()) -> Config:
+    """`source` is a preset's name or a file; each override is 'section.key=value'."""
+    return override(read_tables(source), overrides, source)
+
+
+def read_tables(source: str) -> dict[str, Any]:
+    presets = {item.name.removesuffix(".toml"): item for item in _PRESETS.iterdir()}
+    file = presets.get(source, Path(source))
+    if not file.is_file():
+        raise UserError(f"{source}: is neither a file nor a preset; {suggest(source, presets)}")
+    try:
+        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{source}: is not valid TOML in UTF-8: {error}") from None
+    versions = {key: tables.pop(key, value) for key, value in stamp(FORMAT_VERSION).items()}
+    check_stamp(Path(source), versions, FORMAT_VERSION)
+    base = tables.pop("preset", None)
+    if base is None:
+        return tables
+    if str(base) not in presets:
+        raise UserError(f"{source}: unknown preset '{base}'; {suggest(str(base), presets)}")
+    return merged(read_tables(base), tables)
+
+
+def override(tables: dict[str, Any], overrides: Sequence[str], source: object) -> Config:
+    for assignment in overrides:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set {assignment}: write KEY=VALUE, such as suite.steps=10")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text.strip()  # a string whose quotes the shell took
+        for name in reversed(key.strip().split(".")):
+            value = {name: value}
+        tables = merged(tables, value)
+    return Config.checked(tables, source)
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_tables else value
+    return result
+
+
+def write_config(path: Path, tables: dict[str, Any]) -> None:
+    write_text(path, tomli_w.dumps(stamp(FORMAT_VERSION) | tables))

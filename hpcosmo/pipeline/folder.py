@@ -1,0 +1,39 @@
+"""Where things are in a run folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hpcosmo.estimators.model import MODELS_FOLDER
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / "config.toml"
+
+    @property
+    def dataset(self) -> Path:
+        return self.root / "dataset.h5"
+
+    @property
+    def metrics(self) -> Path:
+        return self.root / "metrics.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    def model(self, estimator: str) -> Path:
+        return self.root / MODELS_FOLDER / f"{estimator}.npz"
+
+    def checkpoint(self, estimator: str) -> Path:
+        return self.root / "checkpoints" / f"{estimator}.pt"
+
+    def checkpoint_recipe(self, estimator: str) -> Path:
+        return self.checkpoint(estimator).with_suffix(".json")
+
+    def predictions(self, estimator: str) -> Path:
+        return self.root / "predictions" / f"{estimator}.json"

@@ -1,0 +1,133 @@
+"""The train stage: fit, calibrate and save each estimator that the folder still lacks."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError, suggest
+from hpcosmo.core.files import write_json
+from hpcosmo.core.progress import log
+from hpcosmo.core.settings import require_same_settings
+from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.dataset.reader import Dataset
+from hpcosmo.dataset.splits import Split, split_by_simulation
+from hpcosmo.estimators.likelihood.estimator import check_likelihood
+from hpcosmo.estimators.model import Model, load_model
+from hpcosmo.estimators.protocol import TrainingJob
+from hpcosmo.estimators.settings import ESTIMATORS, TrainingSettings
+from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline.config import Config, merged, override, read_tables, write_config
+from hpcosmo.pipeline.folder import RunFolder
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+_DATA_SECTIONS = ("suite", "prior", "binning")
+
+
+def training_config(
+    dataset: Dataset, folder: RunFolder, source: str | None, overrides: Sequence[str]
+) -> Config:
+    """The dataset's settings, changed in turn by the folder's, `source` and the overrides."""
+    tables = dataset.settings
+    if folder.config.exists():
+        tables = merged(tables, read_tables(str(folder.config)))
+    if source:
+        tables = merged(tables, read_tables(source))
+    return override(tables, overrides, source or "the settings")
+
+
+def split_cubes(simulation: np.ndarray, settings: TrainingSettings) -> Split:
+    fractions = settings.test_fraction, settings.validation_fraction
+    return split_by_simulation(simulation, *fractions, settings.seed)
+
+
+def check_trainable(
+    config: Config, geometry: Geometry, parameters: dict[str, np.ndarray], simulation: np.ndarray
+) -> None:
+    """Raise now what training would raise later."""
+    training = config.training
+    train = split_cubes(simulation, training).train
+    for name in training.targets:
+        if name not in parameters:
+            raise UserError(f"no parameter '{name}' to train on; {suggest(name, parameters)}")
+        if not np.ptp(parameters[name][train]) > 0:
+            raise UserError(f"{name} does not vary among the cubes; drop it from training.targets")
+    if "likelihood" in training.estimators:
+        check_likelihood(config.likelihood, geometry, training.targets)
+    if "paper" in training.estimators:
+        config.paper.sub_cube_in(geometry.grid)
+
+
+def check_resumable(config: Config, fingerprint: str, folder: RunFolder) -> None:
+    """Refuse a folder that holds models, or unfinished ones, from other settings or data."""
+    for name in ESTIMATORS:
+        recipe = _recipe(config, fingerprint, name)
+        if (path := folder.model(name)).exists():
+            require_same_settings(path, load_model(path).description.recipe, recipe)
+        elif (path := folder.checkpoint(name)).exists():
+            require_same_settings(
+                path, json.loads(folder.checkpoint_recipe(name).read_text()), recipe
+            )
+
+
+def train_estimators(config: Config, dataset: Dataset, folder: RunFolder, comm: Intracomm) -> None:
+    """Collective."""
+    training = config.training
+    check_trainable(config, dataset.geometry, dataset.parameters, dataset.simulation)
+    split = split_cubes(dataset.simulation, training)
+    for name in on_root(comm, lambda: _claim(config, dataset, folder)):
+        log.info("fitting %s", name)
+        recipe, checkpoint = _recipe(config, dataset.fingerprint, name), folder.checkpoint(name)
+        on_root(comm, partial(write_json, folder.checkpoint_recipe(name), recipe))
+        job = TrainingJob(
+            dataset, split, training.targets, training.seed, comm, checkpoint, config.runtime
+        )
+        model = Model.fit(name, job, config.estimator_settings(name), recipe)
+        on_root(comm, partial(_keep, model, folder))
+
+
+def _recipe(config: Config, fingerprint: str, name: str) -> dict[str, Any]:
+    """All that decides a model."""
+    training = config.training.model_dump(exclude={"estimators"})
+    settings = config.estimator_settings(name).as_dict()
+    return {"dataset": fingerprint, "training": training, name: settings}
+
+
+def _claim(config: Config, dataset: Dataset, folder: RunFolder) -> list[str]:
+    """Make the folder this job's, and list the estimators that it lacks."""
+    check_resumable(config, dataset.fingerprint, folder)
+    _link_dataset(dataset, folder.dataset)
+    # The dataset's own record stands for how it was made.
+    tables = config.model_dump(mode="json", exclude_none=True, exclude=set(_DATA_SECTIONS))
+    made_by = {name: dataset.settings[name] for name in _DATA_SECTIONS if name in dataset.settings}
+    write_config(folder.config, made_by | tables)
+    names = dict.fromkeys(["prior_mean", *config.training.estimators])
+    return [name for name in names if not folder.model(name).exists()]
+
+
+def _link_dataset(dataset: Dataset, link: Path) -> None:
+    if not link.exists():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)  # a link to a dataset that has since moved
+        link.symlink_to(os.path.relpath(dataset.path.resolve(), link.parent.resolve()))
+    elif Dataset(link).fingerprint != dataset.fingerprint:
+        raise UserError(f"{link.parent}: belongs to another dataset; choose another output")
+
+
+def _keep(model: Model, folder: RunFolder) -> None:
+    name = model.description.estimator
+    folder.predictions(name).unlink(missing_ok=True)  # those of a model since deleted
+    model.save(folder.model(name))
+    folder.checkpoint(name).unlink(missing_ok=True)
+    folder.checkpoint_recipe(name).unlink()
+    with suppress(OSError):
+        folder.checkpoint(name).parent.rmdir()

@@ -1,0 +1,1 @@
+"""Readers of particle snapshots, one module per format."""

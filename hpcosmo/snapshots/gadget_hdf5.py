@@ -1,0 +1,129 @@
+"""HDF5 snapshots of Gadget-2, -3 and -4, Arepo and Quijote."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.files import replacing, stamp
+from hpcosmo.cosmology.growth import CRITICAL_DENSITY
+from hpcosmo.mesh.assignment import CHUNK
+from hpcosmo.nbody.simulation import Universe
+from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, stated
+from hpcosmo.snapshots.hdf5 import attributes, open_hdf5, row_reader
+from hpcosmo.snapshots.parts import all_parts, check_totals, total_counts
+from hpcosmo.snapshots.units import MEGAPARSEC_CM, cube_side, megaparsecs
+
+
+def read(path: Path) -> Contents:
+    with open_hdf5(path) as file:
+        header = attributes(file, "Units", "Parameters", "Header")
+    files, blocks = read_blocks(path, header)
+    # Gadget-4 may keep h out of its units, by setting HubbleParam to 1 and Hubble to H0.
+    unit_h = header.get("HubbleParam")
+    length_unit, hubble_scale = None, 1.0
+    if header.get("UnitLength_in_cm"):
+        length_unit = megaparsecs(header["UnitLength_in_cm"])
+        kilometres_a_second = header.get("UnitVelocity_in_cm_per_s", 1e5) / 1e5
+        if header.get("Hubble"):
+            hubble_scale = round(header["Hubble"] * kilometres_a_second / length_unit / 100, 6)
+        length_unit *= hubble_scale
+    redshift = header.get("Redshift")
+    return Contents(
+        "gadget-hdf5",
+        files,
+        blocks,
+        cube_side(path, header.get("BoxSize", 0)),
+        length_unit,
+        header.get("UnitVelocity_in_cm_per_s", 1e5) / 1e5 / np.sqrt(1 + (redshift or 0)),
+        stated(
+            redshift=redshift,
+            omega_m=header.get("Omega0"),
+            omega_b=header.get("OmegaBaryon"),
+            h=unit_h and unit_h * hubble_scale,
+        ),
+    )
+
+
+def read_blocks(path: Path, header: dict[str, Any]) -> tuple[list[Path], list[Block]]:
+    """The files and particles of the set that `path` belongs to."""
+    blocks = list(_blocks_in(path))
+    totals = np.atleast_1d(
+        total_counts(header.get("NumPart_Total", []), header.get("NumPart_Total_HighWord"))
+    )
+    files = [path]
+    # A merged or virtual file holds every particle, whatever its count of files says.
+    if sum(block.count for block in blocks) < totals.sum():
+        files = all_parts(path, int(header.get("NumFilesPerSnapshot", 1)))
+        blocks = [block for part in files for block in _blocks_in(part)]
+    check_totals(path, blocks, totals)
+    return files, blocks
+
+
+def _blocks_in(path: Path) -> Iterator[Block]:
+    with open_hdf5(path) as file:
+        table = np.atleast_1d(file["Header"].attrs.get("MassTable", []))
+        for name in file:
+            if not name.removeprefix("PartType").isdigit() or "Coordinates" not in file[name]:
+                continue
+            group, particle_type = file[name], int(name.removeprefix("PartType"))
+            shape = group["Coordinates"].shape
+            if len(shape) != 2 or shape[1] != 3:
+                raise UserError(f"{path}: {name}/Coordinates has shape {shape}, not (n, 3)")
+            mass = float(table[particle_type]) if particle_type < len(table) else 0.0
+            each_has_mass = not mass and "Masses" in group
+            yield Block(
+                path,
+                particle_type,
+                shape[0],
+                row_reader(path, f"{name}/Coordinates"),
+                row_reader(path, f"{name}/Masses") if each_has_mass else mass,
+                row_reader(path, f"{name}/Velocities") if "Velocities" in group else None,
+            )
+
+
+def write(path: Path, universe: Universe, settings: dict[str, Any]) -> None:
+    """One Gadget HDF5 file, in Mpc/h, 10¹⁰ M☉/h and Gadget's km/s / √a."""
+    cosmology, count = universe.cosmology, universe.particles
+    a = 1 / (1 + universe.redshift)
+    dark = (np.arange(6) == DARK_MATTER).astype(np.uint64)
+    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+        file.create_group("Header").attrs.update(
+            NumPart_ThisFile=dark * count,
+            NumPart_Total=(dark * count).astype(np.uint32),
+            NumPart_Total_HighWord=(dark * (count >> 32)).astype(np.uint32),
+            MassTable=dark * (cosmology.omega_m * CRITICAL_DENSITY * universe.box_size**3 / count),
+            NumFilesPerSnapshot=1,
+            BoxSize=universe.box_size,
+            Time=a,
+            Redshift=universe.redshift,
+            Omega0=cosmology.omega_m,
+            OmegaBaryon=cosmology.omega_b,
+            OmegaLambda=1 - cosmology.omega_m,
+            HubbleParam=cosmology.h,
+            UnitLength_in_cm=MEGAPARSEC_CM,
+            UnitMass_in_g=1.98841e43,
+            UnitVelocity_in_cm_per_s=1e5,
+        )
+        record = file.create_group("hpcosmo").attrs
+        record.update(stamp(1), settings=json.dumps(settings), **vars(cosmology))
+        group = file.create_group(f"PartType{DARK_MATTER}")
+        group["Coordinates"] = universe.positions
+        velocities = group.create_dataset("Velocities", (count, 3), np.float32)
+        identifiers = group.create_dataset(
+            "ParticleIDs", (count,), np.min_scalar_type(count | 1 << 31)
+        )
+        for start in range(0, count, CHUNK):
+            stop = min(start + CHUNK, count)
+            velocities[start:stop] = universe.velocities[start:stop] / a**0.5
+            identifiers[start:stop] = np.arange(start, stop) + 1
+
+
+def written_settings(path: Path) -> dict[str, Any]:
+    """The settings that `write` recorded; none in another code's file."""
+    with open_hdf5(path) as file:
+        return json.loads(attributes(file, "hpcosmo").get("settings", "{}"))
