@@ -16,8 +16,8 @@ class OmegaMatterRange(Settings):
 
 
 class AmplitudeNormal(Settings):
-    mean: float = Field(3.089, gt=-10, lt=5)
-    std: NonNegativeFloat = Field(0.036, le=0.5)
+    mean: float = Field(default=3.089, gt=-10, lt=5)
+    std: NonNegativeFloat = Field(default=0.036, le=0.5)
 
 
 class Prior(Settings):
@@ -25,7 +25,7 @@ class Prior(Settings):
 
     omega_m: OmegaMatterRange = OmegaMatterRange()
     ln_1e10_a_s: AmplitudeNormal = AmplitudeNormal()
-    baryon_fraction: float = Field(FixedParameters.baryon_fraction, gt=0, lt=1)
+    baryon_fraction: float = Field(default=FixedParameters.baryon_fraction, gt=0, lt=1)
     omega_b: float | None = None
     h: float = FixedParameters.h
     n_s: float = FixedParameters.n_s

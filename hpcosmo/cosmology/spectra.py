@@ -34,10 +34,10 @@ class FixedParameters:
 class _LogAxis:
     """Polynomial interpolation in ln x through Chebyshev nodes; one node if the bounds meet."""
 
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, most_nodes: int = 16) -> None:
         low, high = np.log(bounds)
         self._centre, self._half_width = (high + low) / 2, (high - low) / 2
-        count = 1 if low == high else 3 + int(np.ceil(2.5 * (high - low)))
+        count = 1 if low == high else min(most_nodes, 3 + int(np.ceil(2.5 * (high - low))))
         points = chebyshev.chebpts1(count)
         self.nodes = tuple(np.exp(self._centre + self._half_width * points).round(12).tolist())
         self._to_weights = np.linalg.inv(chebyshev.chebvander(points, count - 1))
@@ -58,9 +58,10 @@ class SpectrumTable:
         theory: str = "linear",
         redshift: float = 0.0,
         comm: Intracomm | None = None,
+        most_runs: int = 16,
     ) -> None:
         self.bounds = np.array([omega_m, sigma_8])
-        self._omega_m, self._sigma_8 = _LogAxis(omega_m), _LogAxis(sigma_8)
+        self._omega_m, self._sigma_8 = _LogAxis(omega_m, most_runs), _LogAxis(sigma_8)
         amplitudes = self._sigma_8.nodes
         runs = [
             CambRun(node, fixed.baryons(node), fixed.h, fixed.n_s, theory, redshift, amplitudes)

@@ -67,7 +67,7 @@ class Model:
         model = cls(description, estimator_class(name).fit(job, settings))
         predict = model.estimator.predict
         estimates = map_over_ranks(
-            job.comm, validation, lambda index: predict(dataset.cube(index)), f"calibrate {name}"
+            job.comm, list(validation), lambda row: predict(dataset.cube(row)), f"calibrate {name}"
         )
         misses = np.array([estimate.values for estimate in estimates]) - job.labels[validation]
         pulls = [miss / estimate.errors for miss, estimate in zip(misses, estimates, strict=True)]

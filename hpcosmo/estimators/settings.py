@@ -15,14 +15,16 @@ class PriorMeanSettings(Settings):
 class LikelihoodSettings(Settings):
     theory: Literal["halofit", "hmcode"] = "halofit"
     k_max: PositiveFloat = 0.5  # h/Mpc
-    bands: int = Field(8, ge=3, le=200)
+    bands: int = Field(default=8, ge=3, le=200)
     match_solver: bool = True  # scale the theory to the training cubes' mean spectrum
 
 
 class ConvnetSettings(Settings):
     follows_paper: ClassVar[bool] = False
 
-    sub_cube: PositiveInt = 32  # voxels per side; cut down to the grid if that is smaller
+    sub_cube: int = Field(
+        default=32, ge=2
+    )  # voxels per side; cut down to the grid if that is smaller
     epochs: PositiveFloat = 40
     batch_size: PositiveInt | None = None  # over all ranks; grows with them if not given
     learning_rate: PositiveFloat = 3e-3  # at a batch of 32
@@ -35,11 +37,11 @@ class ConvnetSettings(Settings):
 class PaperSettings(Settings):
     follows_paper: ClassVar[bool] = True
 
-    sub_cube: int = Field(64, ge=56)  # the unpadded layers consume anything smaller
+    sub_cube: int = Field(default=64, ge=56)  # the unpadded layers consume anything smaller
     epochs: PositiveFloat = 48
     batch_size: PositiveInt | None = None
     learning_rate: PositiveFloat = 5e-4
-    dropout: float = Field(0.5, ge=0, lt=1)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
 
     def sub_cube_in(self, grid: int) -> int:
         if grid < self.sub_cube:
@@ -62,10 +64,10 @@ ESTIMATORS: dict[str, tuple[str, str, type[Settings]]] = {
 
 
 class TrainingSettings(Settings):
-    estimators: list[str] = Field(["likelihood", "convnet"])
-    targets: list[str] = Field(["omega_m", "sigma_8"], min_length=1)
-    test_fraction: float = Field(0.1, gt=0, lt=1)
-    validation_fraction: float = Field(0.1, gt=0, lt=1)
+    estimators: list[str] = Field(default=["likelihood", "convnet"])
+    targets: list[str] = Field(default=["omega_m", "sigma_8"], min_length=1)
+    test_fraction: float = Field(default=0.1, gt=0, lt=1)
+    validation_fraction: float = Field(default=0.1, gt=0, lt=1)
     seed: NonNegativeInt = 0
 
     @field_validator("estimators")

@@ -50,8 +50,9 @@ class SpectrumMeter:
             self._mass += len(positions)
             self._squared_mass += len(positions)
         else:
-            self._mass += np.sum(weights, dtype=np.float64)
-            self._squared_mass += np.einsum("i,i", weights, weights, dtype=np.float64)
+            masses = np.asarray(weights)
+            self._mass += masses.sum(dtype=np.float64)
+            self._squared_mass += np.einsum("i,i", masses, masses, dtype=np.float64)
 
     def spectrum(self) -> Spectrum:
         if self._mass <= 0:

@@ -58,6 +58,7 @@ def read_spectrum(path: Path) -> SpectrumFile:
     values = values[kept][np.argsort(values[kept, 0])]
     if (np.diff(values[:, 0]) == 0).any():
         raise UserError(f"{path}: lists a k more than once; keep one spectrum in the file")
-    found = re.findall(r"(\w+) = (\d[\d.]*(?:e[-+]\d+)?)\W*$", "".join(layout.preamble), re.M)
+    found = re.findall(r"^\W*(\w+) = (\d[\d.]*(?:e[-+]\d+)?)\W*$", "".join(layout.preamble), re.M)
     notes = {name: float(value) for name, value in found if value.count(".") < 2}
-    return SpectrumFile(*values.T[:2], values[:, 2] if len(columns) == 3 else None, notes)
+    modes = values[:, 2] if len(columns) == 3 else None
+    return SpectrumFile(values[:, 0], values[:, 1], modes, notes)

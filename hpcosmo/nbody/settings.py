@@ -13,10 +13,10 @@ class SimulationSettings(Settings):
     box_size: PositiveFloat = 128.0  # Mpc/h
     particles: EvenSize = 128  # per side
     mesh: EvenSize | None = None  # force cells per side; twice `particles` if not given
-    steps: int = Field(20, ge=1, le=10_000)
+    steps: int = Field(default=20, ge=1, le=10_000)
     solver: Literal["cola"] = "cola"
-    initial_redshift: float = Field(19.0, gt=0, le=1000)
-    redshift: float = Field(0.0, ge=0)
+    initial_redshift: float = Field(default=19.0, gt=0, le=1000)
+    redshift: float = Field(default=0.0, ge=0)
     fixed_amplitude: bool = False
     invert_phases: bool = False
 

@@ -14,12 +14,12 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"contract"}, "error_mode
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and keep the result in the cache folder: installs may be read-only."""
-    users_folder = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(cache_folder(f"kernels-{__version__}"))  # type: ignore[attr-defined]
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder(f"kernels-{__version__}"))
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = users_folder
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,10 +23,10 @@ _PRESETS = files("hpcosmo.pipeline") / "presets"
 
 
 class SuiteSettings(SimulationSettings):
-    simulations: int = Field(500, ge=1, le=1_000_000)
+    simulations: int = Field(default=500, ge=1, le=1_000_000)
     seed: NonNegativeInt = 1
     # Further runs at one cosmology, for the likelihood's covariance.
-    covariance_runs: int = Field(20, ge=0, le=1_000_000)
+    covariance_runs: int = Field(default=20, ge=0, le=1_000_000)
     fiducial_omega_m: float = 0.273
     fiducial_sigma_8: float = 0.812
 

@@ -16,7 +16,7 @@ class Bands:
     ) -> None:
         self._bins = int(np.searchsorted(k, k_max, side="right"))
         k, self._bin_modes = k[: self._bins], modes[: self._bins]
-        edges = np.geomspace(k[0], k[-1], count + 1)[1:-1] if self._bins else []
+        edges = np.geomspace(k[0], k[-1], count + 1)[1:-1] if self._bins else k
         filled, self._band = np.unique(np.searchsorted(edges, k), return_inverse=True)
         if len(filled) < _FEWEST_BANDS:
             raise UserError(

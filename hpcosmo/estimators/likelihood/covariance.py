@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from hpcosmo.cosmology.spectra import FixedParameters
 from hpcosmo.estimators.likelihood.bands import Bands
 
-_NONLINEAR_K = 0.1  # h/Mpc; where mode coupling and theory errors set in
+_NONLINEAR_K = 0.05  # h/Mpc; where mode coupling and theory errors set in
 _COUPLING = 0.005  # fully correlated scatter of non-linear bands in a box of 1 Gpc/h
-_THEORY_ERROR = {"halofit": 0.03, "hmcode": 0.02}
-_THEORY_COHERENCE = 0.5  # in ln k
+_THEORY_ERROR = {"halofit": 0.045, "hmcode": 0.02}  # near the concordance cosmology
+_ERROR_PER_TILT = 0.065
+_THEORY_COHERENCE = 0.8  # in ln k
+_WIGGLE_ERROR = 0.4  # per unit of baryon fraction above _USUAL_BARYONS
+_USUAL_BARYONS = 0.25
 
 
 def sample_variance(bands: Bands, box_size: float) -> np.ndarray:
@@ -16,11 +20,20 @@ def sample_variance(bands: Bands, box_size: float) -> np.ndarray:
     return np.diag(1 / bands.modes) + np.outer(coupling, coupling)
 
 
-def theory_error(bands: Bands, theory: str) -> np.ndarray:
-    """A smooth, unknown misfit between the fitting formula and N-body results."""
-    size = _THEORY_ERROR[theory] * _nonlinearity(bands.k)
+def theory_error(bands: Bands, theory: str, fixed: FixedParameters, omega_m: float) -> np.ndarray:
+    """The unknown misfit between a fitting formula and N-body results.
+
+    It is smooth in k, and grows as the spectrum tilts away from the concordance cosmology, near
+    which the formulae were calibrated. Strong baryon wiggles add a rough part.
+    """
+    baryons = fixed.baryons(omega_m) / omega_m
+    tilt = np.log(omega_m * fixed.h / 0.21) + 1.5 * (fixed.n_s - 0.96) - 1.5 * (baryons - 0.157)
     distance = np.log(bands.k[:, None] / bands.k) / _THEORY_COHERENCE
-    return np.outer(size, size) * np.exp(-(distance**2) / 2)
+    smooth = np.hypot(_THEORY_ERROR[theory], _ERROR_PER_TILT * tilt) ** 2 * np.exp(
+        -(distance**2) / 2
+    )
+    rough = (_WIGGLE_ERROR * max(0, baryons - _USUAL_BARYONS)) ** 2 * np.exp(-4 * np.abs(distance))
+    return np.outer(*[_nonlinearity(bands.k)] * 2) * (smooth + rough)
 
 
 def simulated_variance(bands: Bands, box_size: float, spectra: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ def _bands(settings: LikelihoodSettings, geometry: Geometry) -> Bands:
 
 def _fixed_values(known: dict[str, np.ndarray]) -> State:
     """The training means of what the fit holds fixed: Ωb, or Ωb/Ωm if that varies less."""
-    fixed = {name: known[name] for name in ("h", "n_s", "omega_b", "redshift") if name in known}
+    fixed = {name: known[name] for name in known.keys() & {"h", "n_s", "omega_b", "redshift"}}
     if "omega_b" in known:
         fraction = known["omega_b"] / known["omega_m"]
         if np.log(fraction).std() < np.log(known["omega_b"]).std():

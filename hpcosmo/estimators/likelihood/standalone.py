@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from hpcosmo.cosmology.parameters import require_physical
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.estimators.likelihood import covariance
 from hpcosmo.estimators.likelihood.bands import Bands, matching_shells
-from hpcosmo.estimators.likelihood.maximise import PARAMETERS, maximise
+from hpcosmo.estimators.likelihood.maximise import PARAMETERS, BestFit, maximise
 from hpcosmo.estimators.prediction import Prediction, as_prediction
 from hpcosmo.mesh.spectrum_file import SpectrumFile, read_spectrum
 
@@ -26,6 +27,8 @@ OMEGA_M_BOUNDS = (0.07, 0.7)
 SIGMA_8_BOUNDS = (0.45, 1.25)
 _LEAST_DARK_MATTER = 0.015
 _BANDS = 40
+_RUNS_PER_TABLE = 5
+_MOST_ZOOMS = 4
 _POOR_FIT = 0.01  # the chance of a larger χ²
 
 
@@ -60,16 +63,18 @@ def fit_spectrum_file(
     if power.min() <= 0:
         k = bands.k[np.argmax(power <= 0)]
         raise UserError(f"{path}: has no signal at k = {k:.3g} h/Mpc; lower --k-max below that")
-    total = (
-        covariance.sample_variance(bands, box_size)
-        + covariance.theory_error(bands, theory)
-        + np.outer(half_noise / power, half_noise / power)
-    )
+    noise = covariance.sample_variance(bands, box_size) + np.outer(*[half_noise / power] * 2)
+
+    def fit_within(bounds: np.ndarray) -> BestFit:
+        omega_m, sigma_8 = map(tuple, bounds)
+        table = SpectrumTable(fixed, omega_m, sigma_8, theory, redshift, comm, _RUNS_PER_TABLE)
+        centre = np.sqrt(np.prod(omega_m))
+        return maximise(
+            table, bands, power, noise + covariance.theory_error(bands, theory, fixed, centre)
+        )
+
     lowest = max(OMEGA_M_BOUNDS[0], (fixed.omega_b or 0) + _LEAST_DARK_MATTER)
-    table = SpectrumTable(
-        fixed, (lowest, OMEGA_M_BOUNDS[1]), SIGMA_8_BOUNDS, theory, redshift, comm
-    )
-    best = maximise(table, bands, power, total)
+    best = _zoom_in(fit_within, np.array([(lowest, OMEGA_M_BOUNDS[1]), SIGMA_8_BOUNDS]))
     log.info(
         "χ² = %.1f for %d degrees of freedom; held fixed: Ωb = %.4g, h = %g, n_s = %g, z = %g",
         *(best.chi_squared, best.degrees_of_freedom),
@@ -80,6 +85,21 @@ def fit_spectrum_file(
         log.warning("the fit is poor, so its errors are widened; check those values and the units")
         errors = errors * np.sqrt(best.chi_squared / best.degrees_of_freedom)
     return as_prediction(PARAMETERS, best.values, errors, best.at_bound)
+
+
+def _zoom_in(fit_within: Callable[[np.ndarray], BestFit], limits: np.ndarray) -> BestFit:
+    """Fit on a rough table of the whole range, then on an accurate one around the result."""
+    best = fit_within(limits)
+    for _ in range(_MOST_ZOOMS):
+        # Rounding lets similar spectra share cached CAMB runs.
+        centre = np.log(best.values).round(1)
+        reach = np.maximum(0.2, 6 * best.errors / best.values).round(1)
+        bounds = np.clip(np.exp([centre - reach, centre + reach]), *limits.T).T
+        best = fit_within(bounds)
+        at_limit = np.isclose(best.values[:, None], limits, rtol=0.01).any(axis=1)
+        if not (best.at_bound & ~at_limit).any():
+            break
+    return best
 
 
 def _agreed(path: Path, spectrum: SpectrumFile, name: str, given: float | None) -> float | None:

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+import torch
+
+from hpcosmo.estimators.convnet.batches import Batches
+from hpcosmo.estimators.convnet.networks import build_network
+from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
+from hpcosmo.estimators.convnet.training import learning_rate
+from hpcosmo.estimators.settings import ConvnetSettings, PaperSettings
+
+
+def test_paper_network_has_the_published_size():
+    network = build_network(PaperSettings(), 2)
+    assert round(sum(weights.numel() for weights in network.parameters()), -4) == 1_670_000
+    assert network(torch.rand(2, 64, 64, 64)).shape == (2, 2)
+
+
+@pytest.mark.parametrize("size", [2, 7, 20])
+def test_default_network_takes_any_size(size):
+    outputs = build_network(ConvnetSettings(), 3)(torch.zeros(2, size, size, size))
+    assert outputs.shape == (2, 3)
+    assert outputs.isfinite().all()
+
+
+def test_batch_norm_equals_torchs():
+    torch.manual_seed(0)
+    ours, theirs = SharedBatchNorm(3), torch.nn.BatchNorm3d(3)
+    for _ in range(2):
+        x = (torch.randn(4, 3, 5, 5, 5) + 2).requires_grad_()
+        upstream = torch.randn_like(x)
+        outputs = [layer(x) for layer in (ours, theirs)]
+        torch.testing.assert_close(*outputs)
+        torch.testing.assert_close(*[torch.autograd.grad(y, x, upstream) for y in outputs])
+    torch.testing.assert_close(ours.running_mean, theirs.running_mean)
+    torch.testing.assert_close(ours.running_var, theirs.running_var)
+
+
+def test_an_epoch_visits_every_training_tile_once():
+    density = np.arange(5 * 4**3, dtype=np.float32).reshape(5, 4, 4, 4)
+    batches = Batches(density, np.array([0, 2, 4]), 2, 5, shifted=False, seed=0)
+    shares = [batches.load(step, rows) for step in range(5) for rows in (range(2), range(2, 5))]
+    subcubes, cubes = (np.concatenate(part)[:24] for part in zip(*shares, strict=True))
+    np.testing.assert_array_equal(np.sort(subcubes, axis=None), density[::2].ravel())
+    np.testing.assert_array_equal(subcubes[:, 0, 0, 0] // 64, cubes)
+
+
+def test_learning_rate_warms_up_and_scales():
+    paper = PaperSettings()
+    assert learning_rate(paper, 32, 999, 1000) == 5e-4
+    assert learning_rate(paper, 128, 500, 1000) == 1e-3
+    assert learning_rate(paper, 128, 4, 1000) == pytest.approx(1e-4)
+    assert learning_rate(ConvnetSettings(), 32, 999, 1000) < 1e-6

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from hpcosmo import UserError, power_spectrum, simulate
+from hpcosmo.mesh.shells import shells_of_mesh
+from hpcosmo.nbody import cola
+
+
+def over_linear(universe, mesh):
+    spectrum = power_spectrum(universe.positions, universe.box_size, mesh, "pcs")
+    shells = shells_of_mesh(mesh)
+    k = shells.lengths * 2 * np.pi / universe.box_size
+    return spectrum.power / shells.average(universe.cosmology.linear_power(k, universe.redshift))
+
+
+@pytest.mark.parametrize(
+    ("particles", "mesh", "redshift"), [(48, 96, 0), (42, 126, 1), (80, 80, 0), (48, 74, 0)]
+)
+def test_large_scales_recover_the_input_spectrum(cosmology, particles, mesh, redshift):
+    options = {"mesh": mesh, "redshift": redshift, "steps": 8, "fixed_amplitude": True}
+    pair = [simulate(cosmology, 1500, particles, 3, invert_phases=n, **options) for n in (0, 1)]
+    ratio = np.mean([over_linear(universe, 48) for universe in pair], axis=0)
+    np.testing.assert_allclose(ratio[:2], 1, atol=0.03)
+
+
+def test_plane_wave_follows_the_exact_solution():
+    """In one dimension the Zel'dovich approximation is exact until shells cross."""
+    size, box_size = 80, 100.0
+    displacements = np.zeros((2, 3, size**3), np.float32)
+    displacements[0, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
+    start, _ = cola.evolve(0 * displacements, 1.0, box_size, 160, np.array([0.1, 0.11]))
+    positions, velocities = cola.evolve(displacements, 1.0, box_size, 160, np.linspace(0.1, 0.8, 9))
+    wave = displacements[0].T
+    np.testing.assert_allclose(positions - start, 0.8 * wave, atol=0.05)
+    np.testing.assert_allclose(velocities, 100 * np.sqrt(0.8) * wave, atol=8)
+
+
+def test_small_scales_follow_halofit(cosmology):
+    options = {"steps": 10, "fixed_amplitude": True}
+    pair = [simulate(cosmology, 128, 80, 1, invert_phases=n, **options) for n in (0, 1)]
+    spectra = [power_spectrum(universe.positions, 128, 32) for universe in pair]
+    k, power = spectra[0].k[7:], np.mean([one.power[7:] for one in spectra], axis=0)
+    assert (power > 1.5 * cosmology.linear_power(k)).all()
+    np.testing.assert_allclose(power, cosmology.nonlinear_power(k), rtol=0.25)
+
+
+def test_seed_decides_everything(cosmology, monkeypatch):
+    def run(seed, threads):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        return simulate(cosmology, 40, 18, seed, steps=4, mesh=30)
+
+    one = run(5, threads=1)
+    np.testing.assert_array_equal(run(5, threads=3).positions, one.positions)
+    assert np.abs(run(6, threads=1).positions - one.positions).mean() > 1
+    assert one.positions.dtype == one.velocities.dtype == np.float32
+    assert 0 <= one.positions.min() <= one.positions.max() < 40
+    assert np.abs(one.velocities.mean(axis=0)).max() < 1e-3 * one.velocities.std()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"mesh": 33}, "multiple of 2"), ({"step": 3}, "'steps'"), ({"redshift": 30}, "below")],
+)
+def test_bad_options(cosmology, options, cause):
+    with pytest.raises(UserError, match=cause):
+        simulate(cosmology, 100, 16, **options)
