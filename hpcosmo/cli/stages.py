@@ -57,6 +57,7 @@ def train(
         str | None, Option(help="A preset or file; by default the dataset's own settings.")
     ] = None,
     overrides: Overrides = None,
+    score: Annotated[bool, Option(help="Score the test cubes now, or leave it to report.")] = True,
 ) -> None:
     """Fit estimators, save them, and score them on the test cubes."""
     with mpi_job(resumable=True) as comm:
@@ -65,7 +66,8 @@ def train(
 
         chosen = [f"training.estimators={json.dumps(estimator)}"] if estimator else []
         changes = [*(overrides or []), *chosen]
-        print_scores(stages.train(dataset, RunFolder(output), config, changes, comm))
+        if outcomes := stages.train(dataset, RunFolder(output), config, changes, score, comm):
+            print_scores(outcomes)
 
 
 def report(folder: Annotated[Path, Argument(help="A run folder.")]) -> None:

@@ -1,5 +1,6 @@
 """Writing files safely, stamping them with versions, and the cache folder."""
 
+import glob
 import json
 import os
 import uuid
@@ -27,6 +28,12 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror or error}") from error
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path, ending: str = "") -> None:
+    """Delete what killed jobs left half written. Only for a job that holds the output's lock."""
+    for draft in folder.glob(f".draft-{'?' * 12}-{glob.escape(ending) or '*'}"):
         draft.unlink(missing_ok=True)
 
 

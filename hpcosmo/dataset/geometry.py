@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat
 
 from hpcosmo.core.settings import Settings
+from hpcosmo.mesh.assignment import grid_bytes
 
 Scheme = Literal["ngp", "cic", "tsc", "pcs"]
 MeshSize = Annotated[int, Field(ge=4, le=16384)]
@@ -27,3 +28,8 @@ class Geometry(Settings):
     grid: MeshSize
     scheme: Scheme
     spectrum_mesh: MeshSize
+
+    def reduction_bytes(self, particles: int) -> int:
+        """Memory for the grids that reduce this many particles to a cube."""
+        density = grid_bytes(particles, self.grid)
+        return density + 2 * grid_bytes(particles, self.spectrum_mesh)

@@ -17,6 +17,7 @@ from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.layout import FIDUCIAL, Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.parallel.stopping import Stopped
+from hpcosmo.parallel.world import on_root
 from hpcosmo.snapshots.hdf5 import open_hdf5
 
 if TYPE_CHECKING:
@@ -26,10 +27,10 @@ _VALUES_PER_WRITE = 1 << 26  # well under MPI's 2 GB
 _ROWS = ("power", "shot_noise", "done")
 
 
-def prepare_dataset(path: Path, blueprint: Blueprint) -> tuple[list[int], list[int]]:
-    """Create the file, or check that it is this job's. Gives the cubes and fiducial runs to do."""
+def rows_to_do(path: Path, blueprint: Blueprint) -> tuple[list[int], list[int]]:
+    """The cubes and fiducial runs that a dataset lacks. One from other settings is refused."""
     if not path.exists():
-        create_dataset(path, blueprint)
+        return list(range(len(blueprint.simulation))), list(range(blueprint.fiducial_runs))
     dataset = Dataset(path)
     require_same_settings(path, dataset.recipe, blueprint.recipe)
     return np.flatnonzero(~dataset.done).tolist(), np.flatnonzero(~dataset.fiducial_done).tolist()
@@ -104,8 +105,10 @@ class DatasetWriter:
 
 
 @contextmanager
-def writing_dataset(path: Path, comm: Intracomm) -> Iterator[DatasetWriter]:
+def writing_dataset(path: Path, blueprint: Blueprint, comm: Intracomm) -> Iterator[DatasetWriter]:
     """Collective. Closing is too, so a rank that fails on its own leaves the file open."""
+    if not on_root(comm, path.exists):
+        on_root(comm, lambda: create_dataset(path, blueprint))
     file = SharedFile(path, comm)
     try:
         yield DatasetWriter(path, file)

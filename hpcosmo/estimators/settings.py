@@ -54,6 +54,14 @@ class PaperSettings(Settings):
 
 NetworkSettings = ConvnetSettings | PaperSettings
 
+BASE_BATCH = 32  # the batch at which the learning rate is as set
+_LEAST_PER_RANK = 4
+
+
+def global_batch(settings: NetworkSettings, ranks: int) -> int:
+    return settings.batch_size or max(BASE_BATCH, _LEAST_PER_RANK * ranks)
+
+
 # Name: (module, class, settings).
 ESTIMATORS: dict[str, tuple[str, str, type[Settings]]] = {
     "prior_mean": ("prior_mean", "PriorMean", PriorMeanSettings),

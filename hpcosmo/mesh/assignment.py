@@ -61,6 +61,11 @@ def summing_type(particles: int, mesh: int) -> type[np.floating]:
     return np.float64 if particles > _FLOAT32_LOAD * mesh**3 else np.float32
 
 
+def grid_bytes(particles: int, mesh: int) -> int:
+    """Memory for one float32 grid, and for its float64 sums if it needs them."""
+    return mesh**3 * (12 if summing_type(particles, mesh) is np.float64 else 4)
+
+
 def deposit(
     grid: np.ndarray,
     positions: np.ndarray,

@@ -29,3 +29,8 @@ class SimulationSettings(Settings):
     @property
     def force_mesh(self) -> int:
         return self.mesh or 2 * self.particles
+
+    @property
+    def peak_bytes(self) -> int:
+        """Positions, momenta and two displacements for each particle, and the force mesh."""
+        return 48 * self.particles**3 + 4 * self.force_mesh**2 * (self.force_mesh + 2)

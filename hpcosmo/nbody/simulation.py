@@ -11,6 +11,7 @@ from hpcosmo.cosmology.parameters import Cosmology
 from hpcosmo.nbody import cola
 from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
 from hpcosmo.nbody.settings import SimulationSettings
+from hpcosmo.parallel.resources import require_memory
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def simulate(
     settings = SimulationSettings.checked(given, "simulate")
     if seed < 0:
         raise UserError(f"the seed must not be negative: {seed}")
+    require_memory("the simulation", settings.peak_bytes)
     return run_simulation(settings, cosmology, cosmology.linear_power, [seed])
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.parallel.stopping import Stopped
-from hpcosmo.parallel.world import wait_idly
+from hpcosmo.parallel.world import load_mpi, wait_idly
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -63,6 +63,9 @@ def ending_job_on_failure(comm: Intracomm) -> Iterator[None]:
             messages = failures.gather(message) or []
             _say("\n".join(dict.fromkeys(messages)))
             failures.Barrier()
+            if isinstance(error, Stopped):
+                load_mpi().Finalize()
+                os._exit(status)  # likewise: an abandoned cube may still be running
             raise SystemExit(status) from None
         _say(f"[rank {comm.rank}] {message}")
         time.sleep(0.2)  # lets the launcher pass the message on before it is killed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Protocol
 
 import torch
@@ -21,7 +22,10 @@ class Exchange(Protocol):
     name: str
 
     def wrap(self, network: nn.Module, optimizer: Optimizer) -> tuple[nn.Module, Optimizer]:
-        """The pair to train with, so that each step uses the ranks' mean gradient."""
+        """The pair to train with, so that each step uses the ranks' mean gradient.
+
+        Load any saved optimizer state afterwards: Horovod discards it.
+        """
 
     def sum(self, tensor: Tensor) -> Tensor:
         """The sum over ranks, as a new tensor."""
@@ -30,6 +34,9 @@ class Exchange(Protocol):
 
 
 def open_exchange(comm: Intracomm, choice: str, device: torch.device) -> Exchange:
+    """`choice` is "horovod", "ddp", or "auto" for Horovod wherever it is installed."""
+    if choice == "horovod" or (choice == "auto" and find_spec("horovod")):
+        return HorovodExchange(comm)
     return TorchExchange(comm, device)
 
 
@@ -43,6 +50,35 @@ def local_device(comm: Intracomm, choice: str) -> torch.device:
     device = torch.device("cuda", local_rank % torch.cuda.device_count())
     torch.cuda.set_device(device)
     return device
+
+
+class HorovodExchange:
+    name = "horovod"
+
+    def __init__(self, comm: Intracomm) -> None:
+        try:
+            import horovod.torch as horovod
+
+            horovod.init(comm)
+        except (ImportError, AttributeError) as error:
+            raise UserError(
+                f"Horovod does not load ({error}); build it for this torch with "
+                "containers/build-mpi-packages.sh, or --set runtime.gradients=ddp"
+            ) from error
+        self._horovod = horovod
+
+    def wrap(self, network: nn.Module, optimizer: Optimizer) -> tuple[nn.Module, Optimizer]:
+        self._horovod.broadcast_parameters(network.state_dict(), root_rank=0)
+        parameters = list(network.named_parameters())
+        return network, self._horovod.DistributedOptimizer(optimizer, parameters)
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        # A name that recurs lets Horovod skip negotiating the exchange again.
+        name = f"sum{tuple(tensor.shape)}"
+        return self._horovod.allreduce(tensor, name=name, op=self._horovod.Sum)
+
+    def close(self) -> None:
+        self._horovod.shutdown()
 
 
 class TorchExchange:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, TypeVar
 
 from hpcosmo.core.progress import progress
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SECONDS_TO_FINISH = 10.0  # schedulers usually follow SIGTERM with SIGKILL after 30 s
+_IDLE_SECONDS = 0.2
+
 
 def share_out(
     comm: Intracomm, items: Sequence[Item], work: Callable[[Item], Result], label: str
@@ -25,7 +28,7 @@ def share_out(
 
     A free rank asks rank 0 for the next item, so uneven costs balance out. `work` runs in a
     thread, which leaves rank 0 free to answer, and so it must make no MPI calls. After a stop
-    signal on any rank, the items in hand are finished and `Stopped` is raised on all.
+    signal on any rank, the items in hand get a few seconds, and `Stopped` is raised on all.
     """
     channel = comm.Dup()
     worker = ThreadPoolExecutor(1)
@@ -34,10 +37,14 @@ def share_out(
         index = comm.rank if comm.rank < len(items) else None
         while index is not None:
             item = items[index]
-            yield item, queue.wait_for(worker.submit(work, item))
+            future = worker.submit(work, item)
+            while not (future.done() or stop_requested(_SECONDS_TO_FINISH)):
+                wait([future], queue.answer())
+            if future.done():
+                yield item, future.result()
             index = queue.next_index()
         queue.finish()
-    worker.shutdown()
+    worker.shutdown(wait=False)
     wait_idly(channel.Ibarrier())
     channel.Free()
     stop_if_asked(comm)
@@ -68,20 +75,16 @@ class _Queue:
         self.busy_ranks -= index is None
         return index
 
-    def wait_for(self, future: Future[Result]) -> Result:
-        while self.busy_ranks > 1 and not wait([future], POLL_SECONDS).done:
-            self._answer()
-        return future.result()
-
-    def finish(self) -> None:
-        while self.busy_ranks:
-            self._answer()
-            time.sleep(POLL_SECONDS)
-
-    def _answer(self) -> None:
+    def answer(self) -> float:
+        """Serve the ranks that are asking; gives the seconds until it is worth looking again."""
         while self.channel.iprobe():
             asker, stops = self.channel.recv()
             self.channel.send(self.next_index(stops), asker)
+        return POLL_SECONDS if self.channel.size > 1 else _IDLE_SECONDS
+
+    def finish(self) -> None:
+        while self.busy_ranks:
+            time.sleep(self.answer())
 
 
 class _Client:
@@ -92,8 +95,8 @@ class _Client:
         self.channel.send((self.channel.rank, stop_requested()), 0)
         return self.channel.recv(source=0)
 
-    def wait_for(self, future: Future[Result]) -> Result:
-        return future.result()
+    def answer(self) -> float:
+        return _IDLE_SECONDS
 
     def finish(self) -> None:
         pass

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import signal
-import threading
+import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-_requested = threading.Event()
+_signal_times: list[float] = []
 
 
 class Stopped(Exception):
@@ -18,18 +18,14 @@ class Stopped(Exception):
 
 def catch_stop_signals() -> None:
     for number in (signal.SIGUSR1, signal.SIGTERM):
-        signal.signal(number, lambda *_: _requested.set())
+        signal.signal(number, lambda *_: _signal_times.append(time.monotonic()))
 
 
-def stop_requested() -> bool:
-    """Whether this rank has had a stop signal."""
-    return _requested.is_set()
-
-
-def any_rank_stops(comm: Intracomm) -> bool:
-    return bool(comm.allreduce(int(stop_requested())))
+def stop_requested(seconds_ago: float = 0.0) -> bool:
+    """Whether this rank had a stop signal at least that long ago."""
+    return bool(_signal_times) and time.monotonic() - _signal_times[0] >= seconds_ago
 
 
 def stop_if_asked(comm: Intracomm) -> None:
-    if any_rank_stops(comm):
+    if comm.allreduce(int(stop_requested())):
         raise Stopped

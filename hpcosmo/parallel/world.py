@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable
+from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
 from hpcosmo.core.errors import UserError
@@ -19,8 +20,7 @@ Result = TypeVar("Result")
 POLL_SECONDS = 0.001
 
 
-def start_mpi() -> Intracomm:
-    """Initialise MPI and give this rank its share of the node's cores."""
+def load_mpi() -> ModuleType:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
@@ -28,13 +28,42 @@ def start_mpi() -> Intracomm:
             "no MPI library was found; run 'pip install mpich' on a laptop, "
             "or load the site's MPI module on a cluster"
         ) from error
+    return MPI
+
+
+def start_mpi() -> Intracomm:
+    """Initialise MPI and give this rank its share of the node's cores."""
     from threadpoolctl import threadpool_limits
 
-    own_share = share_of_cores(MPI.COMM_WORLD)
+    world = load_mpi().COMM_WORLD
+    if world.size == 1 and (tasks := launched_tasks()) > 1:
+        raise UserError(
+            f"{tasks} tasks were launched, but MPI sees this one as rank 0 of 1; use the launcher "
+            f"of the MPI that hpcosmo loads, or 'srun --mpi={srun_plugin()}'"
+        )
+    own_share = share_of_cores(world)
     threads = requested_threads() or own_share
     os.environ["OMP_NUM_THREADS"] = str(threads)  # for libraries yet to load
     threadpool_limits(threads)
-    return MPI.COMM_WORLD
+    return world
+
+
+def launched_tasks() -> int:
+    """How many copies of this program the launcher says that it started."""
+    names = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"]
+    # A batch script or an interactive shell has its job's task count, but runs once.
+    in_step = "SLURM_STEP_ID" in os.environ or os.environ.get("SLURM_PROCID", "0") != "0"
+    if "SLURM_PTY_PORT" not in os.environ:
+        names += ["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"] if in_step else ["SLURM_STEP_NUM_TASKS"]
+    return next((int(os.environ[name]) for name in names if name in os.environ), 1)
+
+
+def srun_plugin() -> str:
+    """The `srun --mpi=` choice that suits the loaded MPI. Does not start MPI."""
+    import mpi4py
+
+    mpi4py.rc.initialize = False
+    return "pmix" if load_mpi().get_vendor()[0] == "Open MPI" else "pmi2"
 
 
 def gather_on_node(comm: Intracomm, value: Result) -> tuple[int, list[Result]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from hpcosmo.core.files import remove_drafts
 from hpcosmo.estimators.model import MODELS_FOLDER
 
 
@@ -37,3 +38,9 @@ class RunFolder:
 
     def predictions(self, estimator: str) -> Path:
         return self.root / "predictions" / f"{estimator}.json"
+
+    def remove_drafts(self) -> None:
+        for path in (self.model(""), self.checkpoint(""), self.predictions("")):
+            remove_drafts(path.parent)
+        for path in (self.metrics, self.report):
+            remove_drafts(self.root, path.name)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import write_text
 from hpcosmo.dataset.reader import open_dataset
-from hpcosmo.dataset.writer import prepare_dataset
+from hpcosmo.dataset.writer import rows_to_do
+from hpcosmo.parallel.locking import exclusive
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.config import Config, write_config
 from hpcosmo.pipeline.evaluation import evaluate
@@ -32,15 +35,15 @@ def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> list[Outcome]
     check_trainable(config, blueprint.geometry, blueprint.parameters, blueprint.simulation)
 
     def claim() -> None:
-        if folder.dataset.exists():
-            prepare_dataset(folder.dataset, blueprint)
+        rows_to_do(folder.dataset, blueprint)
         check_resumable(config, blueprint.fingerprint, folder)
         write_config(folder.config, config.as_dict())
 
-    on_root(comm, claim)
-    suite.simulate(folder.dataset)
-    train_estimators(config, open_dataset(folder.dataset), folder, comm)
-    return report(folder, comm)
+    with _holding(folder, comm):
+        on_root(comm, claim)
+        suite.simulate(folder.dataset)
+        train_estimators(config, open_dataset(folder.dataset), folder, comm)
+        return _report(folder, comm)
 
 
 def train(
@@ -48,15 +51,31 @@ def train(
     folder: RunFolder,
     source: str | None,
     overrides: Sequence[str],
+    score: bool,
     comm: Intracomm,
 ) -> list[Outcome]:
     dataset = open_dataset(dataset_path)
-    config = on_root(comm, lambda: training_config(dataset, folder, source, overrides))
-    train_estimators(config, dataset, folder, comm)
-    return evaluate(folder, comm)[1]
+    with _holding(folder, comm):
+        config = on_root(comm, lambda: training_config(dataset, folder, source, overrides))
+        train_estimators(config, dataset, folder, comm)
+        return evaluate(folder, comm)[1] if score else []
 
 
 def report(folder: RunFolder, comm: Intracomm) -> list[Outcome]:
+    if not folder.config.exists():
+        raise UserError(f"{folder.root}: is not a run folder; make one with 'hpcosmo train'")
+    with _holding(folder, comm):
+        return _report(folder, comm)
+
+
+@contextmanager
+def _holding(folder: RunFolder, comm: Intracomm) -> Iterator[None]:
+    with exclusive(folder.config, comm):
+        on_root(comm, folder.remove_drafts)
+        yield
+
+
+def _report(folder: RunFolder, comm: Intracomm) -> list[Outcome]:
     dataset, outcomes = evaluate(folder, comm)
 
     def write_page() -> None:

@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hpcosmo.core.files import remove_drafts
 from hpcosmo.core.progress import log
 from hpcosmo.core.settings import require_same_settings
 from hpcosmo.cosmology.parameters import Cosmology
 from hpcosmo.cosmology.spectra import SpectrumTable
 from hpcosmo.dataset.cubes import Cube, reduce_particles
 from hpcosmo.dataset.layout import Blueprint
-from hpcosmo.dataset.writer import prepare_dataset, writing_dataset
+from hpcosmo.dataset.writer import rows_to_do, writing_dataset
 from hpcosmo.nbody.simulation import run_simulation
+from hpcosmo.parallel.locking import exclusive
+from hpcosmo.parallel.resources import require_disk, require_memory
 from hpcosmo.parallel.sharing import share_out
 from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline import needs
 from hpcosmo.pipeline.config import Config
 from hpcosmo.snapshots import gadget_hdf5
 
@@ -65,18 +69,26 @@ class Suite:
 
     def simulate(self, path: Path, snapshots: Path | None = None) -> None:
         """Make whatever the dataset at `path`, and the snapshots folder, still lack."""
-        runs = on_root(self.comm, lambda: self._runs_to_do(path, snapshots))
-        if not runs:
-            log.info("%s is complete", path)
-            return
-        with writing_dataset(path, self.comm) as writer:
+        comm, blueprint = self.comm, self.blueprint()
+        with exclusive(path, comm):
+            runs = on_root(comm, lambda: self._runs_to_do(path, blueprint, snapshots))
+            if not runs:
+                log.info("%s is complete", path)
+                return
+            memory = needs.simulation_memory(self.config)
+            require_memory("the simulation", memory * (comm.rank < len(runs)), comm)
             work = partial(self._make_cube, snapshots=snapshots)
-            for run, cube in share_out(self.comm, runs, work, "simulate"):
-                writer.write(run.row, cube, run.fiducial)
+            with writing_dataset(path, blueprint, comm) as writer:
+                for run, cube in share_out(comm, runs, work, "simulate"):
+                    writer.write(run.row, cube, run.fiducial)
 
-    def _runs_to_do(self, path: Path, snapshots: Path | None) -> list[Run]:
+    def _runs_to_do(self, path: Path, blueprint: Blueprint, snapshots: Path | None) -> list[Run]:
         unwritten = _rows_without_snapshots(self.config, snapshots) if snapshots else []
-        rows, fiducial_rows = prepare_dataset(path, self.blueprint())
+        rows, fiducial_rows = rows_to_do(path, blueprint)
+        require_disk(
+            (path, len(rows) * needs.cube_bytes(self.geometry)),
+            (snapshots or path, len(unwritten) * needs.snapshot_bytes(self.config)),
+        )
         rows = sorted({*rows, *unwritten})
         return [Run(row, False) for row in rows] + [Run(row, True) for row in fiducial_rows]
 
@@ -109,4 +121,5 @@ def _rows_without_snapshots(config: Config, folder: Path) -> list[int]:
             require_same_settings(path, gadget_hdf5.written_settings(path), suite_recipe(config))
         else:
             missing.append(row)
+            remove_drafts(folder, path.name)
     return missing

@@ -23,7 +23,9 @@ from hpcosmo.estimators.likelihood.estimator import check_likelihood
 from hpcosmo.estimators.model import Model, load_model
 from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import ESTIMATORS, TrainingSettings
+from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline import needs
 from hpcosmo.pipeline.config import Config, merged, override, read_tables, write_config
 from hpcosmo.pipeline.folder import RunFolder
 
@@ -86,6 +88,8 @@ def train_estimators(config: Config, dataset: Dataset, folder: RunFolder, comm: 
     split = split_cubes(dataset.simulation, training)
     for name in on_root(comm, lambda: _claim(config, dataset, folder)):
         log.info("fitting %s", name)
+        memory = needs.training_memory(config, name, dataset.geometry, comm.size)
+        require_memory(f"training {name}", memory, comm)
         recipe, checkpoint = _recipe(config, dataset.fingerprint, name), folder.checkpoint(name)
         on_root(comm, partial(write_json, folder.checkpoint_recipe(name), recipe))
         job = TrainingJob(

@@ -18,14 +18,12 @@ from hpcosmo.estimators.convnet.inference import outputs_by_tile
 from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.protocol import TrainingJob
-from hpcosmo.estimators.settings import NetworkSettings
+from hpcosmo.estimators.settings import BASE_BATCH, NetworkSettings, global_batch
 from hpcosmo.parallel.gradients import local_device, open_exchange
 from hpcosmo.parallel.stopping import Stopped, stop_requested
 from hpcosmo.parallel.threads import even_ranges
 from hpcosmo.parallel.world import on_root
 
-BASE_BATCH = 32  # the batch at which the learning rate is as set
-_LEAST_PER_RANK = 4
 _WARM_UP = 0.05  # of the steps
 _CURVE_POINTS = 20
 _CHECKPOINT_COST = 0.02  # the share of time that saving may take
@@ -60,7 +58,7 @@ class Trainer:
         self.step = 0
         self.curve: list[list[float]] = []  # epoch, training loss, validation loss
         self.losses: list[float] = []  # since the curve's last point
-        batch_size = settings.batch_size or max(BASE_BATCH, _LEAST_PER_RANK * comm.size)
+        batch_size = global_batch(settings, comm.size)
         saved = on_root(comm, lambda: job.checkpoint.exists() and job.checkpoint.read_bytes())
         if saved:
             batch_size = self._restore(

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Install hpcosmo, Horovod and parallel h5py into /opt/hpcosmo of a Debian or Ubuntu image.
+#
+#   containers/install.sh openmpi|mpich cpu|cuda
+#
+# For cuda the image must hold the CUDA toolkit and NCCL. pip's own variables, such as
+# PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS, decide which build of torch it takes.
+set -euo pipefail
+
+mpi=${1:-} accelerator=${2:-}
+if [[ ! $mpi =~ ^(openmpi|mpich)$ || ! $accelerator =~ ^(cpu|cuda)$ ]]; then
+    echo "usage: $0 openmpi|mpich cpu|cuda" >&2
+    exit 2
+fi
+source_folder=$(cd "$(dirname "$0")/.." && pwd)
+python=/opt/hpcosmo/bin/python
+
+# As root, because an unprivileged build has no other user to become.
+apt() { DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o APT::Sandbox::User=root "$@"; }
+declare -A launcher=([openmpi]=openmpi-bin [mpich]=mpich)
+apt update
+apt install --no-install-recommends ca-certificates cmake g++ make pkg-config python3-dev \
+    python3-venv "${launcher[$mpi]}" "lib$mpi-dev" "libhdf5-$mpi-dev"
+apt clean
+
+export PIP_NO_CACHE_DIR=1 HPCOSMO_CACHE=${HPCOSMO_CACHE:-/opt/hpcosmo/build-cache}
+python3 -m venv /opt/hpcosmo
+"$python" -m pip install --quiet --constraint "$source_folder/constraints.txt" "$source_folder"
+if [[ $accelerator == cuda ]]; then
+    "$python" -c 'import sys, torch; sys.exit(None if torch.version.cuda else "pip took a CPU torch")'
+    export HOROVOD_GPU_OPERATIONS=NCCL
+fi
+MPICC=mpicc.$mpi "$source_folder/containers/build-mpi-packages.sh" "$python"
+ln -sf /opt/hpcosmo/bin/hpcosmo /usr/local/bin/hpcosmo
+
+if [[ $mpi == openmpi ]]; then
+    # Ranks in separate user namespaces cannot read each other's memory, and hang if they try.
+    echo "btl_vader_single_copy_mechanism = none" >>/etc/openmpi/openmpi-mca-params.conf
+fi
+rm -rf /opt/hpcosmo/build-cache /var/lib/apt/lists/*
