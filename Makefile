@@ -3,14 +3,23 @@ VENV ?= .venv
 RANKS ?= 1
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint clean
+CLUSTER_VENV ?= .venv-cluster
+IMAGE ?= build/hpcosmo.sif
+
+.PHONY: install demo test lint cluster test-cluster test-image clean
 
 install: $(VENV)/installed
 
+# Makes the environment $(1) with the extras $(2).
+define make_environment
+	@$(PYTHON) -c 'import sys; sys.exit("set PYTHON to Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(1)
+	$(1)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[$(2)]'
+endef
+LAPTOP_EXTRAS := mpich,dev
+
 $(VENV)/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hpcosmo needs Python 3.11 or later; set PYTHON")'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[mpich,dev]'
+	$(call make_environment,$(VENV),$(LAPTOP_EXTRAS))
 	touch $@
 
 demo: install
@@ -25,5 +34,26 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# An environment on the machine's own MPI, with Horovod and parallel h5py.
+cluster: $(CLUSTER_VENV)/installed
+
+$(CLUSTER_VENV)/installed: pyproject.toml constraints.txt containers/build-mpi-packages.sh
+	$(call make_environment,$(CLUSTER_VENV),dev)
+	containers/build-mpi-packages.sh $(CLUSTER_VENV)/bin/python
+	touch $@
+
+test-cluster:
+	tests/cluster/install-packages.sh
+	$(MAKE) cluster
+	shellcheck --external-sources .ci/run jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh tests/cluster/*.sh
+	$(CLUSTER_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile tests/cluster
+
+test-image:
+	tests/cluster/install-packages.sh
+	$(MAKE) install
+	command -v apptainer || test -d build/apptainer || micromamba create -qy -p build/apptainer -c conda-forge apptainer
+	export PATH="$$PATH:$(CURDIR)/build/apptainer/bin" && containers/build-sandbox.sh $(IMAGE) && \
+		HPCOSMO_TEST_IMAGE="$(abspath $(IMAGE))" $(BIN)/python -m pytest tests/image
+
 clean:
-	rm -rf $(VENV) build dist .*_cache .hypothesis
+	rm -rf $(VENV) $(CLUSTER_VENV) build dist .*_cache .hypothesis

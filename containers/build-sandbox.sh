@@ -15,7 +15,9 @@ sandbox=${image%.sif}-$mpi.sandbox
 
 if [[ ! -d $sandbox ]]; then
     mkdir -p "$(dirname "$image")"
+    # These two packages create groups, which debootstrap can do and the sandbox cannot.
     printf '%s\n' 'Bootstrap: debootstrap' 'OSVersion: bookworm' "MirrorURL: ${mirror:?name a mirror}" \
+        'Include: libibverbs1 openssh-client' \
         '%runscript' 'exec hpcosmo "$@"' >"$sandbox.def"
     apptainer build --sandbox "$sandbox" "$sandbox.def"
 fi

@@ -2,25 +2,30 @@
 # Install hpcosmo, Horovod and parallel h5py into /opt/hpcosmo of a Debian or Ubuntu image.
 #
 #   containers/install.sh openmpi|mpich cpu|cuda
+#   containers/install.sh openmpi|mpich --list-packages
 #
 # For cuda the image must hold the CUDA toolkit and NCCL. pip's own variables, such as
 # PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS, decide which build of torch it takes.
 set -euo pipefail
 
 mpi=${1:-} accelerator=${2:-}
-if [[ ! $mpi =~ ^(openmpi|mpich)$ || ! $accelerator =~ ^(cpu|cuda)$ ]]; then
+if [[ ! $mpi =~ ^(openmpi|mpich)$ || ! $accelerator =~ ^(cpu|cuda|--list-packages)$ ]]; then
     echo "usage: $0 openmpi|mpich cpu|cuda" >&2
     exit 2
+fi
+packages=(ca-certificates cmake g++ make pkg-config python3-dev python3-venv)
+packages+=("${mpi/openmpi/openmpi-bin}" "lib$mpi-dev" "libhdf5-$mpi-dev")
+if [[ $accelerator == --list-packages ]]; then
+    echo "${packages[@]}"
+    exit
 fi
 source_folder=$(cd "$(dirname "$0")/.." && pwd)
 python=/opt/hpcosmo/bin/python
 
 # As root, because an unprivileged build has no other user to become.
 apt() { DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o APT::Sandbox::User=root "$@"; }
-declare -A launcher=([openmpi]=openmpi-bin [mpich]=mpich)
 apt update
-apt install --no-install-recommends ca-certificates cmake g++ make pkg-config python3-dev \
-    python3-venv "${launcher[$mpi]}" "lib$mpi-dev" "libhdf5-$mpi-dev"
+apt install --no-install-recommends "${packages[@]}"
 apt clean
 
 export PIP_NO_CACHE_DIR=1 HPCOSMO_CACHE=${HPCOSMO_CACHE:-/opt/hpcosmo/build-cache}

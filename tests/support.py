@@ -5,16 +5,31 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import h5py
 import numpy as np
+import psutil
 
 BIN = Path(sys.executable).parent
 MPIEXEC = shutil.which("mpiexec", path=f"{BIN}{os.pathsep}{os.environ['PATH']}")
 
 # MPI's start-up adds variables that would mislead the launchers of child jobs.
 _CLEAN_ENVIRONMENT = dict(os.environ)
+
+# As root, with more ranks than cores.
+_OPEN_MPI_ON_LOOPBACK = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
 
 TINY = """
 [suite]
@@ -41,7 +56,7 @@ def command_line(arguments, ranks):
 
 
 def environment(**changes):
-    return _CLEAN_ENVIRONMENT | {"OMP_NUM_THREADS": ""} | changes
+    return _CLEAN_ENVIRONMENT | _OPEN_MPI_ON_LOOPBACK | {"OMP_NUM_THREADS": ""} | changes
 
 
 def launch(arguments, ranks=1, status=0, timeout=240, cwd=None, **variables):
@@ -56,6 +71,44 @@ def launch(arguments, ranks=1, status=0, timeout=240, cwd=None, **variables):
     )
     assert status is None or result.returncode == status, result.stdout + result.stderr
     return result
+
+
+@contextmanager
+def running(*arguments, log, ranks=1):
+    """An hpcosmo command in the background, with its stderr in the file `log`."""
+    with log.open("w") as stderr:
+        command = command_line([BIN / "hpcosmo", *arguments], ranks)
+        job = psutil.Popen(command, stderr=stderr, stdin=subprocess.DEVNULL, env=environment())
+    try:
+        yield job
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in [*job.children(recursive=True), job]:
+                process.kill()
+        job.wait()
+
+
+def ranks_of(job):
+    return [child for child in job.children(recursive=True) if "hpcosmo" in child.name()] or [job]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
+
+
+def cubes_done(path):
+    if not path.exists():
+        return 0
+    with h5py.File(path, locking=False) as file:
+        return int(file["done"][:].sum())
+
+
+def settings(*assignments):
+    return [f"--set={assignment}" for assignment in assignments]
 
 
 def hpcosmo(*arguments, **options):
@@ -83,11 +136,11 @@ def arrays_in(path):
     return found
 
 
-def assert_same_dataset(path, reference, tolerance=0.0):
+def assert_same_dataset(path, reference):
     found, expected = arrays_in(path), arrays_in(reference)
     assert found.keys() == expected.keys()
     for name in expected:
-        np.testing.assert_allclose(found[name], expected[name], tolerance, tolerance, err_msg=name)
+        np.testing.assert_array_equal(found[name], expected[name], err_msg=name)
 
 
 def assert_same_weights(path, reference, tolerance=2e-4):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hpcosmo.cli import machine, measure, stages
+from hpcosmo.cli import machine, snapshots, spectra, stages
 from hpcosmo.core import __version__
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*stages.COMMANDS, *measure.COMMANDS, *machine.COMMANDS):
+for command in (*stages.COMMANDS, *snapshots.COMMANDS, *spectra.COMMANDS, *machine.COMMANDS):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hpcosmo.core.progress import log
 
@@ -25,6 +25,24 @@ def print_prediction(prediction: Prediction) -> None:
     for name, entry in prediction.items():
         limit = "  (hit a bound)" if entry["at_bound"] else ""
         print(f"{name} = {entry['value']:.5g} ± {entry['error']:.2g}{limit}")
+
+
+def print_fields(fields: dict[Any, Any], indent: str = "") -> None:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            print(f"{indent}{name}:")
+            print_fields(value, indent + "  ")
+        else:
+            print(f"{indent}{name}: {_as_text(value)}")
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        separator = " to " if isinstance(value[0], float) else ", "
+        return separator.join(dict.fromkeys(map(_as_text, value)))
+    return (
+        "unknown" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+    )
 
 
 def warn_of_bounds(source: object, prediction: Prediction) -> None:

@@ -37,18 +37,19 @@ class Layout:
     preamble: list[str]  # the lines above the first row of data
     names: list[str]  # the column headings, if the preamble has any
     width: int
+    sample: list[list[str]]  # the first rows of data
 
     def rows(self, lines: Iterable[str], first_line: int) -> Iterator[Row]:
         for line, text in enumerate(lines, first_line):
             cells = _cells(text, self.separator)
-            if not cells or cells == self.names:
+            if not cells or cells[: self.width] == self.names:
                 continue
-            if len(cells) != self.width:
+            if len(cells) < self.width or any(cells[self.width :]):
                 raise UserError(
                     f"{self.path}, line {line}: has {len(cells)} columns where the first row has "
                     f"{self.width}; complete the line, or start it with #"
                 )
-            yield Row(line, cells)
+            yield Row(line, cells[: self.width])
 
     def number(self, row: Row, column: int) -> float:
         cell = row.cells[column]
@@ -97,25 +98,31 @@ def inspect_layout(path: Path) -> Layout:
         lines = [file.readline(100_000) for _ in range(_LINES_TO_INSPECT)]
     separator = max(_SEPARATORS, key=lambda mark: _fitness(lines, mark))
     rows = [_cells(line, separator) for line in lines]
-    widths = [len(cells) for cells in rows if _count_numbers(cells)]
+    widths = [len(cells) for cells in rows if count_numbers(cells)]
     if not widths or "\0" in "".join(lines[:3]):
-        raise UserError(f"{path}: holds no table of numbers; it should be UTF-8 or ASCII text")
+        raise UserError(f"{path}: is in no known format, and is no table of numbers in UTF-8 text")
     width = max(sorted(set(widths), reverse=True), key=widths.count)
-    # A title may hold a number, so data starts at the first row that looks like the later ones.
-    numeric = min(_count_numbers(cells) for cells in _later_rows(rows, width))
-    start = next(
-        index
-        for index, cells in enumerate(rows)
-        if _count_numbers(cells) >= (numeric if len(cells) == width else max(2, len(cells)))
-    )
+    start = _first_data_row(rows, width)
+    heading, names = _headings(lines[:start], separator, width)
+    if names:  # whatever follows the headings is data, however faulty
+        start = next(index for index in range(heading + 1, start + 1) if count_numbers(rows[index]))
     marks = _decimal_mark(cell for cells in rows[start:] for cell in cells)
-    names = _headings(lines[:start], separator, width)
-    return Layout(path, separator, marks, lines[:start], names, width)
+    sample = [cells for cells in rows[start:] if len(cells) == width]
+    while not any(cells[width - 1] for cells in sample):  # a separator at the end of each line
+        width -= 1
+    names = names[:width] or _headings(lines[:start], separator, width)[1]
+    return Layout(path, separator, marks, lines[:start], names, width, sample)
 
 
-def _later_rows(rows: list[list[str]], width: int) -> list[list[str]]:
-    full = [cells for cells in rows if len(cells) == width and _count_numbers(cells)]
-    return full[len(full) // 2 :]
+def _first_data_row(rows: list[list[str]], width: int) -> int:
+    """A title may hold a number, so this is the first row that is mostly numbers, or as usual."""
+    usual = max(count_numbers(cells) for cells in rows if len(cells) == width)
+
+    def is_data(cells: list[str]) -> bool:
+        numbers = count_numbers(cells)
+        return (len(cells), numbers) == (width, usual) or 2 * numbers > max(2, len(cells))
+
+    return next(index for index, cells in enumerate(rows) if is_data(cells))
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -129,12 +136,10 @@ def _cells(line: str, separator: str) -> list[str]:
         cell.strip()
         for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     ]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return cells if any(cells) else []
 
 
-def _count_numbers(cells: list[str]) -> int:
+def count_numbers(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
 
@@ -142,7 +147,7 @@ def _fitness(lines: list[str], separator: str) -> int:
     """How many lines the separator cuts cleanly into cells, some of them numbers."""
     rows = [_cells(line, separator) for line in lines]
     return sum(
-        len(cells) > 1 and _count_numbers(cells) > 0 and not any(map(_MISCUT.fullmatch, cells))
+        len(cells) > 1 and count_numbers(cells) > 0 and not any(map(_MISCUT.fullmatch, cells))
         for cells in rows
     )
 
@@ -159,13 +164,14 @@ def _decimal_mark(cells: Iterable[str]) -> str:
     return ""
 
 
-def _headings(preamble: list[str], separator: str, width: int) -> list[str]:
-    """The last line above the data that has one word for each column, commented out or not."""
-    for line in reversed(preamble):
-        line = line.lstrip("#%!/ ")
+def _headings(preamble: list[str], separator: str, width: int) -> tuple[int, list[str]]:
+    """The last line above the data with a different word for each column, commented out or not."""
+    for index in reversed(range(len(preamble))):
+        line = preamble[index].lstrip("#%!/ ")
         if separator == " ":
             line = re.sub(r"\s+(\[[^]]*\]|\(\S*\))", "", line)  # units set off by a space
         for mark in (separator, " "):
-            if len(names := _cells(line, mark)) == width and all(map(plain_name, names[1:])):
-                return names
-    return []
+            names = _cells(line, mark)
+            if len(names) == width and not count_numbers(names) and 2 * len(set(names)) > width:
+                return index, names
+    return 0, []

@@ -1,41 +1,58 @@
-"""Reducing particles, simulated or read, to what estimators see: a density grid and a spectrum."""
+"""Reducing a simulation or a snapshot to what estimators see: a density grid and a spectrum."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.mesh.assignment import deposit, summing_type
+from hpcosmo.mesh.assignment import summing_type
 from hpcosmo.mesh.shells import Spectrum
-from hpcosmo.mesh.spectrum import SpectrumMeter
-
-SPECTRUM_SCHEME = "tsc"
-
-
-class Particles(Protocol):
-    @property
-    def particles(self) -> int: ...
-
-    def chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        """Yield (positions in Mpc/h, masses or None)."""
+from hpcosmo.mesh.slabs import Canvas
+from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
+from hpcosmo.nbody.simulation import Universe
+from hpcosmo.parallel.team import ALONE, Team
+from hpcosmo.snapshots.grid import GridSnapshot
+from hpcosmo.snapshots.particles import ParticleSnapshot
+from hpcosmo.snapshots.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Cube:
-    density: np.ndarray  # (grid, grid, grid) float32, ρ/ρ̄
+    density: np.ndarray  # float32 ρ/ρ̄: the whole grid, or one rank's slab of x-planes
     spectrum: Spectrum
 
 
-def reduce_particles(source: Particles, geometry: Geometry) -> Cube:
-    """One pass over the particles."""
-    box_size, grid = geometry.box_size, geometry.grid
-    mass = np.zeros((grid,) * 3, summing_type(source.particles, grid))
-    meter = SpectrumMeter(box_size, geometry.spectrum_mesh, source.particles, SPECTRUM_SCHEME)
-    for positions, weights in source.chunks():
-        deposit(mass, positions, box_size, geometry.scheme, weights)
-        meter.add(positions, weights)
-    spectrum = meter.spectrum()
-    mass /= mass.mean(dtype=np.float64)
+def reduce_to_cube(source: Universe | Snapshot, geometry: Geometry, team: Team = ALONE) -> Cube:
+    """One pass over the particles or the ready-made grid."""
+    if isinstance(source, GridSnapshot):
+        return _from_grid(source, geometry, team)
+    assert isinstance(source, Universe | ParticleSnapshot)
+    grid, own = geometry.grid, team.share(geometry.grid)
+    mass = np.zeros((len(own), grid, grid), summing_type(source.particles, grid))
+    spectrum = particle_spectrum(
+        source.chunks(team) if isinstance(source, ParticleSnapshot) else [(source.positions, None)],
+        *(source.particles, geometry.box_size, geometry.spectrum_mesh, DEFAULT_SCHEME),
+        team=team,
+        also_paint=[Canvas(mass, geometry.scheme)],
+    )
+    plane_means = np.zeros(grid)
+    plane_means[own] = mass.mean(axis=(1, 2), dtype=np.float64)
+    mass /= team.sum(plane_means).mean()
     return Cube(mass.astype(np.float32, copy=False), spectrum)
+
+
+def _from_grid(source: GridSnapshot, geometry: Geometry, team: Team) -> Cube:
+    """The spectrum is the stored grid's; voxels are merged if the dataset's grid is coarser."""
+    density = source.density(team)
+    spectrum = grid_spectrum(density, geometry.box_size, source.scheme, team)
+    grid, factor = geometry.grid, source.grids.size // geometry.grid
+    if factor > 1:
+        narrowed = density.reshape(-1, grid, factor, grid, factor).mean(axis=(2, 4))
+        # Each fine plane goes to the rank that owns its coarse plane.
+        owners = np.repeat(np.arange(team.size), [len(part) for part in team.shares(grid)])
+        planes = np.array(team.share(source.grids.size), int) // factor
+        counts = np.bincount(owners[planes], minlength=team.size) * grid**2
+        density = (
+            team.exchange(narrowed.ravel(), counts).reshape(-1, factor, grid, grid).mean(axis=1)
+        )
+    return Cube(density, spectrum)

@@ -6,6 +6,8 @@ job killed at any moment leaves a sound file in which `done` tells what is there
 
 import hashlib
 import json
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,13 @@ FORMAT_VERSION = 1
 # Runs at one cosmology, of which only spectra are kept, for the likelihood's covariance.
 FIDUCIAL = "fiducial"
 
+_TAKEN = {FIDUCIAL, "density", "k", "modes", "power", "shot_noise", "done", "simulation", "source"}
+
+
+def column_name(parameter: str) -> str:
+    """Where a parameter is stored: under its name, unless the layout needs that."""
+    return f"parameter.{parameter}" if parameter in _TAKEN else parameter
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -33,11 +42,13 @@ class Blueprint:
     recipe: dict[str, Any]  # the settings that shape the cubes; a resumed job must match them
     settings: dict[str, Any]  # the whole configuration, which training starts from
     fiducial_runs: int = 0
+    sources: Sequence[str] = ()  # the snapshot behind each cube
 
     @property
     def fingerprint(self) -> str:
         """Tells this dataset from others."""
-        labels = {name: values.round(6).tolist() for name, values in self.parameters.items()}
+        # A suite's labels follow from its recipe, to last digits that vary between machines.
+        labels = {name: row.tolist() for name, row in self.parameters.items() if self.sources}
         text = json.dumps([self.recipe, labels], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -54,7 +65,10 @@ def create_dataset(path: Path, blueprint: Blueprint) -> None:
             recipe=json.dumps(blueprint.recipe),
             fingerprint=blueprint.fingerprint,
         )
-        file.update(blueprint.parameters, simulation=blueprint.simulation)
+        file.update({column_name(name): row for name, row in blueprint.parameters.items()})
+        file["simulation"] = blueprint.simulation
+        if blueprint.sources:
+            file["source"] = np.array([os.fsencode(name) for name in blueprint.sources])
         file.update(k=shells.mean_k(geometry.box_size), modes=shells.modes)
         for group, rows in ((file, cubes), (file.create_group(FIDUCIAL), blueprint.fiducial_runs)):
             group["done"] = np.zeros(rows, np.uint8)

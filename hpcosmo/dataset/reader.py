@@ -11,7 +11,7 @@ from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import check_stamp
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.dataset.layout import FIDUCIAL, FORMAT_VERSION
+from hpcosmo.dataset.layout import FIDUCIAL, FORMAT_VERSION, column_name
 from hpcosmo.mesh.shells import Spectrum
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5
 from hpcosmo.snapshots.snapshot import reading
@@ -25,7 +25,7 @@ class Dataset:
         with reading(path), open_hdf5(path) as file:
             header = attributes(file, "/")
             if "format_version" not in header:
-                raise UserError(f"{path}: is not an hpcosmo dataset; make one with 'simulate'")
+                raise UserError(f"{path}: is not an hpcosmo dataset, as 'preprocess' would make")
             check_stamp(path, header, FORMAT_VERSION)
             self.geometry = Geometry(**{name: header[name] for name in Geometry.model_fields})
             self.recipe, self.settings = (
@@ -33,7 +33,8 @@ class Dataset:
                 json.loads(header["settings"]),
             )
             self.fingerprint = str(header["fingerprint"])
-            self.parameters = {name: file[name][:] for name in json.loads(header["parameters"])}
+            names = json.loads(header["parameters"])
+            self.parameters = {name: file[column_name(name)][:] for name in names}
             self.simulation = file["simulation"][:]
             self.k, self.modes = file["k"][:], file["modes"][:]
             self.power, self.shot_noise = file["power"][:], file["shot_noise"][:]
@@ -67,6 +68,11 @@ class Dataset:
                     f"{self.path}: has no parameter '{name}'; {suggest(name, self.parameters)}"
                 )
         return np.column_stack([self.parameters[name] for name in names])
+
+
+def is_dataset(path: Path) -> bool:
+    with open_hdf5(path) as file:
+        return "fingerprint" in file.attrs
 
 
 def open_dataset(path: str | os.PathLike[str]) -> Dataset:

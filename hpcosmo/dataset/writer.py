@@ -17,6 +17,7 @@ from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.layout import FIDUCIAL, Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.parallel.stopping import Stopped
+from hpcosmo.parallel.team import ALONE, Team
 from hpcosmo.parallel.world import on_root
 from hpcosmo.snapshots.hdf5 import open_hdf5
 
@@ -33,6 +34,8 @@ def rows_to_do(path: Path, blueprint: Blueprint) -> tuple[list[int], list[int]]:
         return list(range(len(blueprint.simulation))), list(range(blueprint.fiducial_runs))
     dataset = Dataset(path)
     require_same_settings(path, dataset.recipe, blueprint.recipe)
+    if dataset.fingerprint != blueprint.fingerprint:
+        raise UserError(f"{path}: has other labels; choose another output, or delete it")
     return np.flatnonzero(~dataset.done).tolist(), np.flatnonzero(~dataset.fiducial_done).tolist()
 
 
@@ -85,18 +88,19 @@ class DatasetWriter:
     def __init__(self, path: Path, file: SharedFile) -> None:
         self._path, self._file = path, file
 
-    def write(self, index: int, cube: Cube, fiducial: bool = False) -> None:
-        """Store a cube, and mark it done only once it is on disk."""
-        group = FIDUCIAL if fiducial else ""
+    def write(self, index: int, cube: Cube, fiducial: bool = False, team: Team = ALONE) -> None:
+        """Store a team's cube, and mark it done only once all of it is on disk."""
+        group, file, grid = FIDUCIAL if fiducial else "", self._file, cube.density.shape[1]
         try:
-            if not fiducial:
-                step = max(1, _VALUES_PER_WRITE // cube.density[0].size)
-                for plane in range(0, len(cube.density), step):
-                    self._file.put("density", (index, plane), cube.density[plane : plane + step])
-            self._file.put(f"{group}/power", (index,), cube.spectrum.power[None])
-            self._file.put(f"{group}/shot_noise", (index,), np.array([cube.spectrum.shot_noise]))
-            self._file.make_durable()
-            self._file.put(f"{group}/done", (index,), np.ones(1, np.uint8))
+            step, first = max(1, _VALUES_PER_WRITE // grid**2), team.share(grid).start
+            for plane in range(0, 0 if fiducial else len(cube.density), step):
+                file.put("density", (index, first + plane), cube.density[plane : plane + step])
+            if team.rank == 0:
+                file.put(f"{group}/power", (index,), cube.spectrum.power[None])
+                file.put(f"{group}/shot_noise", (index,), np.array([cube.spectrum.shot_noise]))
+            team.together(file.make_durable)
+            if team.rank == 0:
+                file.put(f"{group}/done", (index,), np.ones(1, np.uint8))
         except (OSError, RuntimeError) as error:
             raise UserError(
                 f"{self._path}: cannot be written ({str(error).splitlines()[0]}); "

@@ -16,7 +16,7 @@ import numpy as np
 from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import check_stamp, replacing, stamp
 from hpcosmo.core.settings import Settings
-from hpcosmo.dataset.cubes import Cube, reduce_particles
+from hpcosmo.dataset.cubes import Cube, reduce_to_cube
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.estimators.prediction import Prediction, as_prediction
 from hpcosmo.estimators.protocol import Estimator, State, TrainingJob, estimator_class
@@ -24,6 +24,7 @@ from hpcosmo.estimators.settings import ESTIMATORS
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.snapshots.opening import open_snapshot
 from hpcosmo.snapshots.snapshot import Snapshot
+from hpcosmo.snapshots.survey import Entry, entry_of
 
 FORMAT_VERSION = 1
 MODELS_FOLDER = "models"
@@ -88,30 +89,36 @@ class Model:
         """Bin a snapshot as the training cubes were, and estimate its parameters."""
         if not isinstance(snapshot, Snapshot):
             snapshot = open_snapshot(snapshot)
-        self.check(snapshot)
-        return self.predict_cube(reduce_particles(snapshot, self.description.geometry))
+        self.check(entry_of(snapshot))
+        return self.predict_cube(reduce_to_cube(snapshot, self.description.geometry))
 
-    def check(self, snapshot: Snapshot) -> None:
+    def check(self, snapshot: Entry) -> None:
         """Refuse, from its header, a snapshot unlike those that the model was trained on."""
         trained, ranges = self.description.geometry, self.description.ranges
-        box_size, _ = snapshot.require_scale()
+        box_size = snapshot.box_size
 
         def refuse(what: str, found: float, low: float, high: float) -> None:
             span = f"{low:.6g}" if math.isclose(low, high) else f"{low:.6g} to {high:.6g}"
             raise UserError(
-                f"{snapshot.path}: its {what} is {found:.6g}, but the model was trained at {span}; "
+                f"{snapshot.name}: its {what} is {found:.6g}, but the model was trained at {span}; "
                 "train a model on cubes like it"
             )
 
         if not math.isclose(box_size, trained.box_size, rel_tol=1e-3):
             refuse("box size in Mpc/h", box_size, trained.box_size, trained.box_size)
         least_noise, most_noise = ranges["shot_noise"]
-        if least_noise > 0:
+        trained_grid = None if least_noise else (trained.spectrum_mesh, trained.scheme)
+        if snapshot.ready_grid != trained_grid:
+            kind = "{}³ {} grids".format(*trained_grid) if trained_grid else "particles"
+            raise UserError(
+                f"{snapshot.name}: the model was trained on {kind}, and takes only those"
+            )
+        if not trained_grid:
             fewest, most = box_size**3 / most_noise, box_size**3 / least_noise
             if not 0.98 * fewest <= snapshot.particles <= 1.02 * most:
                 refuse("particle count", snapshot.particles, fewest, most)
         for name in ("redshift", "h"):
-            found = snapshot.contents.parameters.get(name)
+            found = snapshot.parameters.get(name)
             if found is not None and name in ranges and name not in self.description.targets:
                 low, high = ranges[name]
                 slack = 0.002 + 0.1 * (high - low)

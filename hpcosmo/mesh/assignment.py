@@ -136,7 +136,8 @@ def _deposit_chunk(
         stencil = tuple(range(order))  # its length is known at compile time
         _add_blocks(grid[start:stop], low, blocks, positions, masses, stencil, scale, offset)
 
-    in_ranges(fill, len(grid))
+    if len(grid):
+        in_ranges(fill, len(grid))
 
 
 @inline

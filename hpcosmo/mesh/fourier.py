@@ -7,13 +7,16 @@ and they give the same bits on every rank and with any number of threads.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
 import pyfftw
 
+from hpcosmo.parallel.team import Team
 from hpcosmo.parallel.threads import for_each
+
+_VALUES_PER_EXCHANGE = 1 << 21
 
 
 def frequencies(size: int) -> np.ndarray:
@@ -22,11 +25,16 @@ def frequencies(size: int) -> np.ndarray:
 
 
 class Grid:
-    """A periodic float32 field and, in the same memory, its unnormalised Fourier modes."""
+    """A periodic float32 field and, in the same memory, its unnormalised Fourier modes.
 
-    def __init__(self, size: int) -> None:
+    With `planes` it is one rank's slab, which takes `forward_planes` and then `team_sheets`.
+    """
+
+    def __init__(self, size: int, planes: int | None = None) -> None:
         self.size = size
-        self.modes = np.zeros((size, size, size // 2 + 1), np.complex64)
+        self.modes = np.zeros(
+            (size if planes is None else planes, size, size // 2 + 1), np.complex64
+        )
         self.padded = self.modes.view(np.float32)  # contiguous, for the kernels
         self.real = self.padded[:, :, :size]
 
@@ -77,10 +85,31 @@ class Grid:
 
     def sheet(self, y: int) -> np.ndarray:
         """The modes (kx, kz) at index y, in scratch space that this thread's next call reuses."""
-        plans = _plans(self.size)
-        plans.half[:] = self.modes[:, y]
-        plans.columns.execute()
-        return plans.full
+        return transform_sheet(self.modes[:, y])
+
+    def team_sheets(self, team: Team) -> Iterator[tuple[range, np.ndarray]]:
+        """Yield some of this rank's y indices, with their (x, y, kz) values from all the slabs.
+
+        The slabs are transposed a few sheets at a time, which needs little more memory.
+        """
+        if team.size == 1:
+            yield range(self.size), self.modes
+            return
+        shares, depth = team.shares(self.size), self.modes.shape[2]
+        step = max(1, _VALUES_PER_EXCHANGE // (self.size * depth))
+        for start in range(0, max(map(len, shares)), step):
+            wanted = [share[start : start + step] for share in shares]
+            parts = [self.modes[:, ys.start : ys.start + len(ys)].ravel() for ys in wanted]
+            arrived = team.exchange(np.concatenate(parts), np.array(list(map(len, parts))))
+            yield wanted[team.rank], arrived.reshape(self.size, len(wanted[team.rank]), depth)
+
+
+def transform_sheet(sheet: np.ndarray) -> np.ndarray:
+    """Along x, into scratch space that this thread's next call reuses."""
+    plans = _plans(len(sheet))
+    plans.half[:] = sheet
+    plans.columns.execute()
+    return plans.full
 
 
 class _Plans:

@@ -1,88 +1,107 @@
 """Power spectra of particles: interlaced and corrected for the assignment window."""
 
+from collections.abc import Iterable, Sequence
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.mesh.assignment import ORDERS, check_mesh, deposit, summing_type
-from hpcosmo.mesh.fourier import Grid, frequencies
+from hpcosmo.mesh.assignment import ORDERS, check_mesh, summing_type
+from hpcosmo.mesh.fourier import Grid, frequencies, transform_sheet
 from hpcosmo.mesh.shells import Spectrum, shells_of_mesh
+from hpcosmo.mesh.slabs import Canvas, Chunk, paint_chunks
 from hpcosmo.parallel.kernels import kernel
+from hpcosmo.parallel.team import ALONE, Team
 from hpcosmo.parallel.threads import for_each
 
 MIN_MESH = 4
+DEFAULT_SCHEME = "tsc"
 
 
 def power_spectrum(
     positions: ArrayLike,
     box_size: float,
     mesh: int,
-    scheme: str = "tsc",
+    scheme: str = DEFAULT_SCHEME,
     weights: ArrayLike | None = None,
     interlaced: bool = True,
 ) -> Spectrum:
     """The spectrum of (n, 3) positions in a periodic box, both in Mpc/h, up to Nyquist."""
     positions = np.asarray(positions)
-    meter = SpectrumMeter(box_size, mesh, positions.size // 3, scheme, interlaced)
-    meter.add(positions, weights)
-    return meter.spectrum()
+    chunks = [(positions, weights)]
+    return particle_spectrum(chunks, positions.size // 3, box_size, mesh, scheme, interlaced)
 
 
-class SpectrumMeter:
-    """Takes `particles` particles in any number of chunks, then gives their spectrum once."""
+def particle_spectrum(
+    chunks: Iterable[Chunk],
+    particles: int,
+    box_size: float,
+    mesh: int,
+    scheme: str,
+    interlaced: bool = True,
+    team: Team = ALONE,
+    also_paint: Sequence[Canvas] = (),
+) -> Spectrum:
+    """The spectrum of a team's chunks, which hold `particles` particles in all."""
+    _check(box_size, mesh, scheme)
+    grids = [Grid(mesh, len(team.share(mesh))) for _ in range(1 + interlaced)]
+    dtype = summing_type(particles, mesh)
+    canvases = [
+        Canvas(grid.padded.astype(dtype, copy=False), scheme, shift=index / 2)
+        for index, grid in enumerate(grids)
+    ]
+    mass, squared_mass = paint_chunks([*canvases, *also_paint], chunks, box_size, team)
+    if mass <= 0:
+        raise UserError("a spectrum needs particles with a positive total weight")
+    for grid, canvas in zip(grids, canvases, strict=True):
+        if canvas.slab is not grid.padded:
+            grid.padded[:] = canvas.slab
+    return _measure(grids, box_size, scheme, mass, squared_mass, team)
 
-    def __init__(
-        self, box_size: float, mesh: int, particles: int, scheme: str, interlaced: bool = True
-    ) -> None:
-        check_mesh(box_size, mesh, scheme)
-        if mesh < MIN_MESH:
-            raise UserError(f"a spectrum needs a mesh of at least {MIN_MESH}, not {mesh}")
-        self.box_size, self.mesh, self.scheme = box_size, mesh, scheme.lower()
-        self._grids = [Grid(mesh) for _ in range(1 + interlaced)]
-        dtype = summing_type(particles, mesh)
-        self._sums = [grid.padded.astype(dtype, copy=False) for grid in self._grids]
-        self._mass = self._squared_mass = 0.0
 
-    def add(self, positions: np.ndarray, weights: ArrayLike | None = None) -> None:
-        for index, sums in enumerate(self._sums):
-            deposit(sums, positions, self.box_size, self.scheme, weights, shift=index / 2)
-        if weights is None:
-            self._mass += len(positions)
-            self._squared_mass += len(positions)
-        else:
-            masses = np.asarray(weights)
-            self._mass += masses.sum(dtype=np.float64)
-            self._squared_mass += np.einsum("i,i", masses, masses, dtype=np.float64)
+def grid_spectrum(density: np.ndarray, box_size: float, scheme: str, team: Team) -> Spectrum:
+    """From this rank's slab of ρ/ρ̄, painted with `scheme`. The shot noise is unknown, so 0."""
+    mesh = density.shape[1]
+    _check(box_size, mesh, scheme)
+    grid = Grid(mesh, len(density))
+    grid.real[:] = density
+    return _measure([grid], box_size, scheme, float(mesh) ** 3, 0.0, team)
 
-    def spectrum(self) -> Spectrum:
-        if self._mass <= 0:
-            raise UserError("a spectrum needs particles with a positive total weight")
-        for grid, sums in zip(self._grids, self._sums, strict=True):
-            if sums is not grid.padded:
-                grid.padded[:] = sums
-            grid.forward_planes()
-        shells = shells_of_mesh(self.mesh)
-        scale = self.box_size**3 / self._mass**2
-        power = scale * self._shell_sums() / (2 * shells.modes)
-        shot_noise = float(scale * self._squared_mass)
-        return Spectrum(shells.mean_k(self.box_size), power, shells.modes.copy(), shot_noise)
 
-    def _shell_sums(self) -> np.ndarray:
-        """Σ |mode|² / window² over each shell, counting both k and −k."""
-        n = frequencies(self.mesh)
-        correction = np.sinc(n / self.mesh) ** (-2.0 * ORDERS[self.scheme])
-        interlaced = len(self._grids) == 2
-        # Undoes the second grid's half-cell shift, after which the odd aliases cancel.
-        phase = np.exp(1j * np.pi * n / self.mesh * interlaced)
-        sums = np.zeros((self.mesh, self.mesh // 2))
+def _check(box_size: float, mesh: int, scheme: str) -> None:
+    check_mesh(box_size, mesh, scheme)
+    if mesh < MIN_MESH:
+        raise UserError(f"a spectrum needs a mesh of at least {MIN_MESH}, not {mesh}")
 
-        def add_sheet(y: int) -> None:
-            first = self._grids[0].sheet(y).copy()
-            second = self._grids[1].sheet(y) if interlaced else first
-            _sum_sheet(sums[y], first, second, y, n, phase, correction)
 
-        for_each(add_sheet, self.mesh)
-        return sums.sum(axis=0)[1:]
+def _measure(
+    grids: list[Grid], box_size: float, scheme: str, mass: float, squared_mass: float, team: Team
+) -> Spectrum:
+    """From one grid, or two that are interlaced."""
+    mesh = grids[0].size
+    n = frequencies(mesh)
+    correction = np.sinc(n / mesh) ** (-2.0 * ORDERS[scheme.lower()])
+    # Undoes the second grid's half-cell shift, after which the odd aliases cancel.
+    phase = np.exp(1j * np.pi * n / mesh * (len(grids) - 1))
+    sums = np.zeros((mesh, mesh // 2))  # by sheet, so that threads and ranks change no bit
+
+    def add_sheet(ys: range, blocks: list[np.ndarray], index: int) -> None:
+        first = transform_sheet(blocks[0][:, index]).copy()
+        second = transform_sheet(blocks[1][:, index]) if len(blocks) == 2 else first
+        _sum_sheet(sums[ys[index]], first, second, ys[index], n, phase, correction)
+
+    for grid in grids:
+        grid.forward_planes()
+    for batches in zip(*[grid.team_sheets(team) for grid in grids], strict=True):
+        ys = batches[0][0]
+        for_each(partial(add_sheet, ys, [block for _, block in batches]), len(ys))
+
+    shells, scale = shells_of_mesh(mesh), box_size**3 / mass**2
+    power = scale * team.sum(sums).sum(axis=0)[1:] / (2 * shells.modes)
+    return Spectrum(
+        shells.mean_k(box_size), power, shells.modes.copy(), float(scale * squared_mass)
+    )
 
 
 @kernel
@@ -95,6 +114,7 @@ def _sum_sheet(
     phase: np.ndarray,
     correction: np.ndarray,
 ) -> None:
+    """Add |mode|² / window² to each shell's sum, counting both k and −k."""
     limit = len(sums)
     for x in range(len(n)):
         across = n[x] ** 2 + n[y] ** 2

@@ -1,6 +1,7 @@
 """Spectra as text: a # header, then k, P and the number of modes."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ class SpectrumFile(NamedTuple):
     notes: dict[str, float]  # the header's 'name = number' lines
 
 
-def format_spectrum(spectrum: Spectrum, notes: dict[str, object]) -> str:
+def format_spectrum(spectrum: Spectrum, notes: Mapping[str, object]) -> str:
     notes = {**notes, "shot_noise": spectrum.shot_noise}
     lines = [
         f"# hpcosmo {__version__} power spectrum; lengths in Mpc/h; shot noise not subtracted",

@@ -1,6 +1,6 @@
 """One N-body simulation, from a seed to particles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,9 +25,6 @@ class Universe:
     @property
     def particles(self) -> int:
         return len(self.positions)
-
-    def chunks(self) -> Iterator[tuple[np.ndarray, None]]:
-        yield self.positions, None
 
 
 def simulate(

@@ -45,18 +45,27 @@ def _control_group_limits() -> list[int]:
     return [int(text) for text in texts if text.isdigit()]
 
 
+def fits_in_memory(own_bytes: float, comm: Intracomm) -> bool:
+    needed, available, _ = _tightest_node(own_bytes, comm)
+    return needed <= available
+
+
 def require_memory(what: str, own_bytes: float, comm: Intracomm | None = None) -> None:
     """Collective if `comm` is given; the ranks on a node then add up their needs."""
+    needed, available, ranks = _tightest_node(own_bytes, comm)
+    if needed > available:
+        fewer = "fewer ranks a node, " if ranks > 1 else ""
+        raise UserError(
+            f"{what} needs {gigabytes(needed)} of memory for {ranks} rank(s) on a node that has "
+            f"{gigabytes(available)}; use a smaller size, {fewer}or more memory"
+        )
+
+
+def _tightest_node(own_bytes: float, comm: Intracomm | None) -> tuple[float, int, int]:
+    """Its need, its memory, and how many of its ranks need any."""
     needs = gather_on_node(comm, own_bytes)[1] if comm else [own_bytes]
-    nodes = [(sum(needs), node_memory(), sum(map(bool, needs)))]
-    for needed, available, ranks in comm.allgather(nodes[0]) if comm else nodes:
-        if needed > available:
-            raise UserError(
-                f"{what} needs {gigabytes(needed)} of memory for {ranks} rank(s) on a node that "
-                f"has {gigabytes(available)}; use a smaller size, "
-                + ("fewer ranks a node, " if ranks > 1 else "")
-                + "or more memory"
-            )
+    node = sum(needs), node_memory(), sum(map(bool, needs))
+    return max(comm.allgather(node) if comm else [node], key=lambda one: one[0] - one[1])
 
 
 def free_disk(path: Path) -> int:

@@ -8,11 +8,19 @@ from typing import TYPE_CHECKING
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import write_text
-from hpcosmo.mesh.spectrum import SpectrumMeter
+from hpcosmo.core.progress import log
+from hpcosmo.mesh.assignment import grid_bytes
+from hpcosmo.mesh.shells import Spectrum
+from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
 from hpcosmo.mesh.spectrum_file import format_spectrum
+from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.sharing import map_over_ranks
+from hpcosmo.parallel.team import Team
 from hpcosmo.parallel.world import on_root
-from hpcosmo.snapshots.snapshot import Snapshot
+from hpcosmo.snapshots.grid import GridSnapshot
+from hpcosmo.snapshots.opening import ReadOptions, open_with
+from hpcosmo.snapshots.particles import ParticleSnapshot
+from hpcosmo.snapshots.survey import survey
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -20,44 +28,59 @@ if TYPE_CHECKING:
     from hpcosmo.estimators.model import Model
     from hpcosmo.estimators.prediction import Prediction
 
+DEFAULT_MESH = 256
+
 
 def write_spectrum(
-    snapshot: Snapshot,
+    path: Path,
+    options: ReadOptions,
     output: Path | None,
-    mesh: int,
-    scheme: str,
+    mesh: int | None,
     interlaced: bool,
     comm: Intracomm,
 ) -> str:
-    """The snapshot's spectrum as text, which also goes to `output` if that is given."""
+    """A snapshot's spectrum as text, which also goes to `output`. The ranks share the mesh."""
+    snapshot, team = open_with(path, options), Team(comm)
+    box_size = snapshot.require_readable()
     if output and output.exists() and any(map(output.samefile, snapshot.contents.files)):
         raise UserError(f"{output}: is the snapshot itself; choose another output")
-    box_size, _ = snapshot.require_scale()
-
-    def measure() -> str:
-        meter = SpectrumMeter(box_size, mesh, snapshot.particles, scheme, interlaced)
-        for positions, weights in snapshot.chunks():
-            meter.add(positions, weights)
-        notes = {
-            "snapshot": str(snapshot.path),
-            "particles": snapshot.particles,
-            "box_size": box_size,
-            "redshift": snapshot.redshift,
-            "mesh": mesh,
-            "scheme": scheme,
-            "interlaced": interlaced,
-        }
-        text = format_spectrum(meter.spectrum(), notes)
-        if output:
-            write_text(output, text)
-        return text
-
-    return on_root(comm, measure)
+    if snapshot.contents.only_groups:
+        log.warning("%s holds only the particles in halos, not all the matter", snapshot.path)
+    spectrum: Spectrum
+    if isinstance(snapshot, GridSnapshot):
+        size, scheme, interlaced = snapshot.grids.size, snapshot.scheme, False
+        if mesh not in (None, size):
+            raise UserError(f"{snapshot.path}: is a {size}³ grid; leave out --mesh")
+        require_memory("the spectrum", 2 * grid_bytes(0, size) / team.size, comm)
+        mesh, spectrum = size, grid_spectrum(snapshot.density(team), box_size, scheme, team)
+    else:
+        assert isinstance(snapshot, ParticleSnapshot)
+        mesh, scheme = DEFAULT_MESH if mesh is None else mesh, options.scheme or DEFAULT_SCHEME
+        memory = (1 + interlaced) * grid_bytes(snapshot.particles, mesh) / team.size
+        require_memory("the spectrum", memory, comm)
+        chunks, count = snapshot.chunks(team), snapshot.particles
+        spectrum = particle_spectrum(chunks, count, box_size, mesh, scheme, interlaced, team)
+    notes = {
+        "snapshot": str(snapshot.path),
+        "particles": snapshot.particles or None,
+        "box_size": box_size,
+        "redshift": snapshot.redshift,
+        "mesh": mesh,
+        "scheme": scheme,
+        "interlaced": interlaced,
+    }
+    text = format_spectrum(spectrum, notes)
+    if output:
+        on_root(comm, lambda: write_text(output, text))
+    return text
 
 
 def predict_snapshots(
-    model: Model, snapshots: Sequence[Snapshot], comm: Intracomm
-) -> list[Prediction]:
-    for snapshot in snapshots:
-        model.check(snapshot)
-    return map_over_ranks(comm, snapshots, model.predict, "predict")
+    model: Model, patterns: Sequence[str], options: ReadOptions, comm: Intracomm
+) -> list[tuple[str, Prediction]]:
+    """With the snapshots' names. Every header is checked against the model before any is binned."""
+    entries = survey(patterns, options, comm)
+    for entry in entries:
+        model.check(entry)
+    predictions = map_over_ranks(comm, entries, lambda one: model.predict(one.open()), "predict")
+    return [(entry.name, found) for entry, found in zip(entries, predictions, strict=True)]

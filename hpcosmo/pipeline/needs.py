@@ -10,6 +10,7 @@ from hpcosmo.pipeline.config import Config
 # The interpreter and its libraries, in bytes.
 PROCESS_BYTES = 0.3e9
 _TORCH_BYTES = 0.4e9
+READING_BYTES = PROCESS_BYTES + 0.2e9  # with chunks of particles in flight
 
 # Rough costs on one current server core, in seconds; see docs/performance.md.
 _PER_PARTICLE_STEP = 40e-9
@@ -59,7 +60,7 @@ def plan_run(config: Config, ranks: int, threads: int) -> dict[str, dict[str, An
         }
     }
     cubes = suite.simulations * (1 - training.test_fraction - training.validation_fraction)
-    for name in training.estimators:
+    for name in training.chosen:
         if isinstance(settings := config.estimator_settings(name), NetworkSettings):
             voxels = settings.epochs * cubes * geometry.grid**3
             stages[f"train {name}"] = {

@@ -13,7 +13,7 @@ from hpcosmo.core.progress import log
 from hpcosmo.core.settings import require_same_settings
 from hpcosmo.cosmology.parameters import Cosmology
 from hpcosmo.cosmology.spectra import SpectrumTable
-from hpcosmo.dataset.cubes import Cube, reduce_particles
+from hpcosmo.dataset.cubes import Cube, reduce_to_cube
 from hpcosmo.dataset.layout import Blueprint
 from hpcosmo.dataset.writer import rows_to_do, writing_dataset
 from hpcosmo.nbody.simulation import run_simulation
@@ -101,7 +101,7 @@ class Suite:
         if snapshots and not run.fiducial:
             path = _snapshot_path(snapshots, run.row)
             gadget_hdf5.write(path, universe, suite_recipe(self.config))
-        return reduce_particles(universe, self.geometry)
+        return reduce_to_cube(universe, self.geometry)
 
     def _labels(self, cosmology: Cosmology) -> dict[str, float]:
         amplitude = self.linear.ln_1e10_a_s(cosmology.omega_m, cosmology.sigma_8)

@@ -63,9 +63,9 @@ def check_trainable(
             raise UserError(f"no parameter '{name}' to train on; {suggest(name, parameters)}")
         if not np.ptp(parameters[name][train]) > 0:
             raise UserError(f"{name} does not vary among the cubes; drop it from training.targets")
-    if "likelihood" in training.estimators:
+    if "likelihood" in training.chosen:
         check_likelihood(config.likelihood, geometry, training.targets)
-    if "paper" in training.estimators:
+    if "paper" in training.chosen:
         config.paper.sub_cube_in(geometry.grid)
 
 
@@ -114,7 +114,7 @@ def _claim(config: Config, dataset: Dataset, folder: RunFolder) -> list[str]:
     tables = config.model_dump(mode="json", exclude_none=True, exclude=set(_DATA_SECTIONS))
     made_by = {name: dataset.settings[name] for name in _DATA_SECTIONS if name in dataset.settings}
     write_config(folder.config, made_by | tables)
-    names = dict.fromkeys(["prior_mean", *config.training.estimators])
+    names = dict.fromkeys(["prior_mean", *config.training.chosen])
     return [name for name in names if not folder.model(name).exists()]
 
 

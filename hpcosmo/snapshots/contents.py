@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-RowReader = Callable[[slice], np.ndarray]
+from hpcosmo.core.errors import UserError
+
+RowReader = Callable[[Any], np.ndarray]
 
 DARK_MATTER = 1
 
@@ -24,6 +27,17 @@ class Block:
 
 
 @dataclass(frozen=True)
+class ReadyGrids:
+    """One or more cubic grids in a file."""
+
+    size: int
+    count: int
+    planes: Callable[[int, slice], np.ndarray]  # some x-planes of the grid with this index
+    scheme: str | None
+    separate: bool = True  # whether they are simulations, rather than epochs of one
+
+
+@dataclass(frozen=True)
 class Contents:
     format: str
     files: list[Path]
@@ -32,16 +46,37 @@ class Contents:
     length_unit: float | None = None  # in Mpc/h, where the file states it
     velocity_unit: float = 1.0  # in peculiar km/s
     parameters: dict[str, float] = field(default_factory=dict)  # redshift, omega_m, h, …
+    grids: ReadyGrids | None = None
+    only_groups: bool = False  # particles outside halos are missing
 
 
-def stated(**parameters: float | None) -> dict[str, float]:
+def pieces(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def raw_reader(path: Path, dtype: str, offset: int, count: int, columns: int) -> RowReader:
+    """For `count` rows stored one after another from a byte offset on."""
+
+    def read(rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(count)
+        first_byte = offset + start * columns * np.dtype(dtype).itemsize
+        values = np.fromfile(path, dtype, (stop - start) * columns, offset=first_byte)
+        return values.reshape((stop - start, columns) if columns > 1 else stop - start)
+
+    return read
+
+
+def stated(path: Path, **parameters: float | None) -> dict[str, float]:
     """The header values that are set: codes leave the others at zero.
 
-    Without a matter density a run is not cosmological, and its redshift of 0 means nothing.
+    A redshift of 0 counts only beside a matter density: other runs are not cosmological.
     """
     known = {name: float(value) for name, value in parameters.items() if value}
     if parameters.get("redshift") is not None and "omega_m" in known:
         known.setdefault("redshift", 0.0)
     if abs(known.get("redshift", 1)) < 1e-9:
         known["redshift"] = 0.0
+    for name, value in known.items():
+        if not -1 < value < 1e4:
+            raise UserError(f"{path}: its header has {name} = {value:g}; the file is damaged")
     return known

@@ -13,15 +13,23 @@ from hpcosmo.core.files import replacing, stamp
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
 from hpcosmo.mesh.assignment import CHUNK
 from hpcosmo.nbody.simulation import Universe
-from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, stated
+from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, pieces, stated
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5, row_reader
 from hpcosmo.snapshots.parts import all_parts, check_totals, total_counts
+from hpcosmo.snapshots.snapshot import reading
 from hpcosmo.snapshots.units import MEGAPARSEC_CM, cube_side, megaparsecs
+
+
+def recognises(file: h5py.File) -> bool:
+    return "Header" in file and (
+        "NumPart_Total" in file["Header"].attrs or any(name.startswith("PartType") for name in file)
+    )
 
 
 def read(path: Path) -> Contents:
     with open_hdf5(path) as file:
         header = attributes(file, "Units", "Parameters", "Header")
+        own_record = attributes(file, "hpcosmo")
     files, blocks = read_blocks(path, header)
     # Gadget-4 may keep h out of its units, by setting HubbleParam to 1 and Hubble to H0.
     unit_h = header.get("HubbleParam")
@@ -41,6 +49,8 @@ def read(path: Path) -> Contents:
         length_unit,
         header.get("UnitVelocity_in_cm_per_s", 1e5) / 1e5 / np.sqrt(1 + (redshift or 0)),
         stated(
+            path,
+            **{name: own_record.get(name) for name in ("sigma_8", "n_s")},
             redshift=redshift,
             omega_m=header.get("Omega0"),
             omega_b=header.get("OmegaBaryon"),
@@ -52,10 +62,9 @@ def read(path: Path) -> Contents:
 def read_blocks(path: Path, header: dict[str, Any]) -> tuple[list[Path], list[Block]]:
     """The files and particles of the set that `path` belongs to."""
     blocks = list(_blocks_in(path))
-    totals = np.atleast_1d(
-        total_counts(header.get("NumPart_Total", []), header.get("NumPart_Total_HighWord"))
-    )
-    files = [path]
+    high_words = header.get("NumPart_Total_HighWord", header.get("NumPart_HighWord"))
+    totals = np.atleast_1d(total_counts(header.get("NumPart_Total", []), high_words))
+    files = [path, *_virtual_sources(path)]
     # A merged or virtual file holds every particle, whatever its count of files says.
     if sum(block.count for block in blocks) < totals.sum():
         files = all_parts(path, int(header.get("NumFilesPerSnapshot", 1)))
@@ -64,11 +73,27 @@ def read_blocks(path: Path, header: dict[str, Any]) -> tuple[list[Path], list[Bl
     return files, blocks
 
 
-def _blocks_in(path: Path) -> Iterator[Block]:
+def _virtual_sources(path: Path) -> list[Path]:
+    """The files behind a virtual one. HDF5 would read zeros in place of a missing one."""
     with open_hdf5(path) as file:
+        arrays = [group["Coordinates"] for group in file.values() if _holds_particles(group)]
+        names = {part.file_name for a in arrays if a.is_virtual for part in a.virtual_sources()}
+    sources = [path.parent / name for name in sorted(names - {"."})]
+    for source in sources:
+        with reading(source), open_hdf5(source):
+            pass
+    return sources
+
+
+def _holds_particles(item: object) -> bool:
+    return isinstance(item, h5py.Group) and "Coordinates" in item
+
+
+def _blocks_in(path: Path) -> Iterator[Block]:
+    with reading(path), open_hdf5(path) as file:
         table = np.atleast_1d(file["Header"].attrs.get("MassTable", []))
         for name in file:
-            if not name.removeprefix("PartType").isdigit() or "Coordinates" not in file[name]:
+            if not name.removeprefix("PartType").isdigit() or not _holds_particles(file[name]):
                 continue
             group, particle_type = file[name], int(name.removeprefix("PartType"))
             shape = group["Coordinates"].shape
@@ -117,10 +142,9 @@ def write(path: Path, universe: Universe, settings: dict[str, Any]) -> None:
         identifiers = group.create_dataset(
             "ParticleIDs", (count,), np.min_scalar_type(count | 1 << 31)
         )
-        for start in range(0, count, CHUNK):
-            stop = min(start + CHUNK, count)
-            velocities[start:stop] = universe.velocities[start:stop] / a**0.5
-            identifiers[start:stop] = np.arange(start, stop) + 1
+        for rows in pieces(count, CHUNK):
+            velocities[rows] = universe.velocities[rows] / a**0.5
+            identifiers[rows] = np.arange(rows.start, rows.stop) + 1
 
 
 def written_settings(path: Path) -> dict[str, Any]:

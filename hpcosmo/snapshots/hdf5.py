@@ -16,7 +16,7 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 def row_reader(path: Path, name: str) -> RowReader:
-    def read(rows: slice) -> np.ndarray:
+    def read(rows: Any) -> np.ndarray:
         with open_hdf5(path) as file:
             return file[name][rows]
 

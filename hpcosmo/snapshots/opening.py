@@ -3,43 +3,70 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from hpcosmo.core.errors import UserError, require_positive
-from hpcosmo.snapshots import arrays, gadget_hdf5
+from hpcosmo.core.errors import UserError, require_choice, require_positive
+from hpcosmo.mesh.assignment import ORDERS
+from hpcosmo.snapshots import arrays, bigfile, cosmoflow, gadget_binary, gadget_hdf5, swift, text
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
+from hpcosmo.snapshots.grid import GridSnapshot
+from hpcosmo.snapshots.hdf5 import open_hdf5
+from hpcosmo.snapshots.locating import kind_of, locate
+from hpcosmo.snapshots.particles import ParticleSnapshot
 from hpcosmo.snapshots.snapshot import Snapshot, reading
-from hpcosmo.snapshots.units import named_unit, unit_from_density
+from hpcosmo.snapshots.units import named_unit, unit_from_density, unit_from_extent
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What to read from a file, and what the file does not say."""
+
+    box_size: float | None = None  # Mpc/h
+    length_unit: str | None = None  # Mpc/h, kpc/h, Mpc or kpc
+    types: Sequence[int] = (DARK_MATTER,)  # Gadget's particle types
+    array: str | None = None  # in an .npz or a plain HDF5 file
+    index: int | None = None  # among a file's ready-made grids
+    scheme: str | None = None  # that a ready-made grid was painted with
 
 
 def open_snapshot(
-    path: str | os.PathLike[str],
-    box_size: float | None = None,
-    length_unit: str | None = None,
-    types: Sequence[int] = (DARK_MATTER,),
+    path: str | os.PathLike[str], box_size: float | None = None, **options: Any
 ) -> Snapshot:
-    """Read a snapshot's headers; its particles stay on disk until asked for.
+    """Read a snapshot's headers; its particles or grid stay on disk until asked for.
 
-    `box_size` (Mpc/h) and `length_unit` ("Mpc/h", "kpc/h", "Mpc" or "kpc") supply what the file
-    does not state. `types` are Gadget's particle types.
+    The options are the fields of `ReadOptions`.
     """
-    path = Path(path)
+    return open_with(Path(path), ReadOptions(box_size, **options))
+
+
+def open_with(path: Path, options: ReadOptions) -> Snapshot:
+    if options.box_size is not None:
+        require_positive("the box size", options.box_size)
+    scheme = options.scheme and options.scheme.lower()
+    if scheme:
+        require_choice("assignment scheme", scheme, ORDERS)
     with reading(path):
-        contents = _read(path)
-        blocks = _select(path, contents, types)
-        return Snapshot(path, contents, blocks, *_scale(path, contents, box_size, length_unit))
+        path = locate(path)
+        contents = _read(path, options.array)
+        if contents.grids:
+            return GridSnapshot(path, contents, options.box_size, options.index, scheme)
+        blocks = _select(path, contents, options.types)
+        box_size, unit = _scale(path, contents, options.box_size, options.length_unit)
+        return ParticleSnapshot(path, contents, box_size, blocks, unit)
 
 
-def _read(path: Path) -> Contents:
-    if not path.exists():
-        raise UserError(f"{path}: no such file")
-    with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith(b"\x93NUMPY"):
-        return arrays.read_npy(path)
-    if start.startswith(b"\x89HDF"):
-        return gadget_hdf5.read(path)
-    raise UserError(f"{path}: is neither Gadget HDF5 nor .npy")
+def _read(path: Path, array: str | None) -> Contents:
+    kind = kind_of(path)
+    if kind == "npz":
+        return arrays.read_npz(path, array)
+    if kind == "hdf5":
+        with open_hdf5(path) as file:
+            formats = [one for one in (swift, gadget_hdf5, cosmoflow) if one.recognises(file)]
+        return formats[0].read(path) if formats and not array else arrays.read_hdf5(path, array)
+    readers = {"bigfile": bigfile.read, "gadget": gadget_binary.read, "npy": arrays.read_npy}
+    return readers.get(kind, text.read)(path)
 
 
 def _select(path: Path, contents: Contents, types: Sequence[int]) -> list[Block]:
@@ -60,14 +87,12 @@ def _scale(
     path: Path, contents: Contents, box_size: float | None, unit_name: str | None
 ) -> tuple[float | None, float | None]:
     """The box size and the file's length unit, both in Mpc/h."""
-    if box_size is not None:
-        require_positive("the box size", box_size)
     if unit_name:
         unit: float | None = named_unit(path, unit_name, contents.parameters.get("h"))
     else:
         unit = contents.length_unit or unit_from_density(contents)
     if contents.box_size is None:
-        return box_size, unit
+        return box_size, unit or (box_size and unit_from_extent(contents, box_size))
     if unit is None:
         return box_size, box_size and box_size / contents.box_size
     stated_box = float(f"{contents.box_size * unit:.12g}")

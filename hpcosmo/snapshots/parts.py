@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots.contents import Block
+from hpcosmo.snapshots.contents import DARK_MATTER, Block
 
 _PART = re.compile(r"(?P<stem>.+)\.(?P<number>\d+)(?P<suffix>\.hdf5|\.h5|)", re.IGNORECASE)
 
@@ -32,10 +32,13 @@ def all_parts(path: Path, count: int) -> list[Path]:
 
 
 def check_totals(path: Path, blocks: Sequence[Block], totals: np.ndarray) -> None:
-    """Refuse a set whose files do not hold the particles that its header counts."""
+    """Refuse a set whose files do not hold the particles that its header counts.
+
+    Types other than dark matter may be absent altogether, as people delete them to save space.
+    """
     for particle_type, total in enumerate(totals.tolist()):
         found = sum(block.count for block in blocks if block.particle_type == particle_type)
-        if found != total:
+        if found != total and (found or particle_type == DARK_MATTER):
             raise UserError(
                 f"{path}: the header counts {total} particles of type {particle_type}, but the "
                 f"files hold {found}; the snapshot is incomplete or damaged, so copy it again"

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from hpcosmo.core.errors import UserError, require_choice
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
 from hpcosmo.mesh.assignment import CHUNK
-from hpcosmo.snapshots.contents import Block, Contents
+from hpcosmo.snapshots.contents import Block, Contents, pieces
 
 MEGAPARSEC_CM = 3.085677581e24
 
@@ -22,7 +22,11 @@ def megaparsecs(centimetres: float) -> float:
 
 def cube_side(path: Path, box: ArrayLike) -> float | None:
     sides = np.ravel(box).astype(float)
-    if not np.isfinite(sides).all() or sides.min() < 0 or not np.allclose(sides, sides[0]):
+    if (
+        not np.isfinite(sides).all()
+        or not (sides[0] == 0 or 1e-30 < sides[0] < 1e30)
+        or not np.allclose(sides, sides[0])
+    ):
         raise UserError(f"{path}: its box is {sides.tolist()}; only periodic cubes can be read")
     return float(sides[0]) or None
 
@@ -50,16 +54,28 @@ def unit_from_density(contents: Contents) -> float | None:
     fits = set()
     for unit in (1.0, 1e-3):
         ratio = density / unit**3 / (omega_m * CRITICAL_DENSITY)
-        if 0.78 < ratio < 1.05:  # lower than 1 where baryons or neutrinos are left out
+        # Below 1 where baryons or neutrinos are left out, and far below for halos alone.
+        if (1e-6 if contents.only_groups else 0.78) < ratio < 1.05:
             fits.add(unit)
-        if abs(ratio / h**2 - 1) < 0.02:
+        if abs(ratio / h**2 - 1) < 0.02 and not contents.only_groups:
             fits.add(unit * h)
     return fits.pop() if len(fits) == 1 else None
+
+
+def unit_from_extent(contents: Contents, box_size: float) -> float | None:
+    """For a header with no box: Mpc/h or kpc/h, whichever makes the particles span `box_size`.
+
+    The masses must confirm that size, by giving a matter density that a universe could have.
+    """
+    omega_m = sum(map(_total_mass, contents.blocks)) / box_size**3 / CRITICAL_DENSITY
+    chunks = (b.positions(rows) for b in contents.blocks for rows in pieces(b.count, CHUNK))
+    span = np.ptp([(chunk.min(), chunk.max()) for chunk in chunks])
+    fits = [unit for unit in (1.0, 1e-3) if 0.8 < span * unit / box_size < 1.1]
+    return fits[0] if fits and 0.02 < omega_m < 1.5 else None
 
 
 def _total_mass(block: Block) -> float:
     masses = block.masses
     if not callable(masses):
         return masses * block.count
-    starts = range(0, block.count, CHUNK)
-    return float(sum(masses(slice(start, start + CHUNK)).sum(dtype=float) for start in starts))
+    return float(sum(masses(rows).sum(dtype=float) for rows in pieces(block.count, CHUNK)))

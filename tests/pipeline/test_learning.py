@@ -1,16 +1,14 @@
 import json
 
-from tests.support import hpcosmo
+from tests.support import hpcosmo, settings
 
 SUITE = ["suite.simulations=120", "suite.particles=32", "suite.steps=3", "binning.grid=32"]
 TRAINING = ["convnet.sub_cube=16", "convnet.epochs=15", "training.test_fraction=0.2"]
 
 
 def test_both_estimators_beat_the_prior_mean(tmp_path):
-    settings = [*SUITE, *TRAINING, "suite.box_size=400", "likelihood.k_max=0.25"]
-    hpcosmo(
-        "run", "demo", "-o", tmp_path, *[f"--set={one}" for one in settings], OMP_NUM_THREADS="1"
-    )
+    changes = [*SUITE, *TRAINING, "suite.box_size=400", "likelihood.k_max=0.25"]
+    hpcosmo("run", "demo", "-o", tmp_path, *settings(*changes), OMP_NUM_THREADS="1")
     scores = json.loads((tmp_path / "metrics.json").read_text())["estimators"]
     errors = {name: scores[name]["sigma_8"]["mean_relative_error"] for name in scores}
     assert errors["convnet"] < errors["prior_mean"] / 2
@@ -19,11 +17,9 @@ def test_both_estimators_beat_the_prior_mean(tmp_path):
 
 
 def test_the_papers_recipe_trains(tmp_path):
-    settings = ["suite.simulations=6", "suite.particles=16", "suite.covariance_runs=0"]
-    settings += ["training.estimators=['paper']", "paper.epochs=8", "paper.batch_size=3"]
-    hpcosmo(
-        "run", "demo", "-o", tmp_path, *[f"--set={one}" for one in settings], OMP_NUM_THREADS="1"
-    )
+    changes = ["suite.simulations=6", "suite.particles=16", "suite.covariance_runs=0"]
+    changes += ["training.estimators=['paper']", "paper.epochs=8", "paper.batch_size=3"]
+    hpcosmo("run", "demo", "-o", tmp_path, *settings(*changes), OMP_NUM_THREADS="1")
     stored = json.loads((tmp_path / "predictions/paper.json").read_text())
     assert 0.2 < stored["values"][0][0] < 0.4
     assert stored["spread"].keys() == {"symmetries"}

@@ -1,0 +1,125 @@
+"""Commands that read users' snapshots."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hpcosmo.cli.job import mpi_job
+from hpcosmo.cli.options import (
+    ArrayName,
+    AsJson,
+    BoxSize,
+    GridIndex,
+    LengthUnit,
+    Scheme,
+    Snapshots,
+    Types,
+    read_options,
+)
+from hpcosmo.cli.printing import print_fields, print_prediction, warn_of_bounds
+from hpcosmo.core.progress import log
+
+
+def preprocess(
+    snapshots: Snapshots,
+    output: Annotated[Path, Option("-o", "--output", help="The dataset to write.")],
+    grid: Annotated[int | None, Option(help="Voxels per side.")] = None,
+    params: Annotated[Path | None, Option(help="A table of the simulations' parameters.")] = None,
+    first_row: Annotated[
+        int | None, Option(help="The simulation number of the first row, if rows have no names.")
+    ] = None,
+    mesh: Annotated[int | None, Option(help="Of the spectra; the grid by default.")] = None,
+    box_size: BoxSize = None,
+    length_unit: LengthUnit = None,
+    types: Types = "1",
+    array: ArrayName = None,
+    index: GridIndex = None,
+    scheme: Scheme = None,
+) -> None:
+    """Bin snapshots into a dataset (CIC by default). The same command again resumes."""
+    with mpi_job(resumable=True) as comm:
+        from hpcosmo.pipeline import preprocessing
+
+        options = read_options(box_size, length_unit, types, array, index, scheme)
+        binning = {"grid": grid, "spectrum_mesh": mesh}
+        preprocessing.preprocess(snapshots, output, binning, options, params, first_row, comm)
+        print(f"Dataset: {output}")
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A model file or a run folder.")],
+    snapshots: Snapshots,
+    estimator: Annotated[
+        str | None, Option(help="Which of a folder's models; by default the best on validation.")
+    ] = None,
+    as_json: AsJson = False,
+    box_size: BoxSize = None,
+    length_unit: LengthUnit = None,
+    types: Types = "1",
+    array: ArrayName = None,
+    index: GridIndex = None,
+    scheme: Scheme = None,
+) -> None:
+    """Estimate each snapshot's parameters, with errors."""
+    with mpi_job() as comm:
+        from hpcosmo.estimators.model import load_model
+        from hpcosmo.pipeline.inference import predict_snapshots
+
+        loaded = load_model(model, estimator)
+        log.info("using the %s model", loaded.description.estimator)
+        options = read_options(box_size, length_unit, types, array, index, scheme)
+        predictions = predict_snapshots(loaded, snapshots, options, comm)
+        for name, prediction in predictions:
+            warn_of_bounds(name, prediction)
+            if not as_json:
+                print(f"{name}:")
+                print_prediction(prediction)
+        if as_json:
+            print(json.dumps([prediction for _, prediction in predictions]))
+
+
+def power(
+    snapshot: Annotated[Path, Argument(help="A file, a stem or a folder.")],
+    mesh: Annotated[int | None, Option(help="Cells per side; 256 by default.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="The file to write; stdout by default.")
+    ] = None,
+    interlace: Annotated[bool, Option(help="Cancel aliases with a second, shifted mesh.")] = True,
+    box_size: BoxSize = None,
+    length_unit: LengthUnit = None,
+    types: Types = "1",
+    array: ArrayName = None,
+    index: GridIndex = None,
+    scheme: Scheme = None,
+) -> None:
+    """Measure a snapshot's power spectrum (TSC by default): k, P and modes."""
+    with mpi_job() as comm:
+        from hpcosmo.pipeline.inference import write_spectrum
+
+        options = read_options(box_size, length_unit, types, array, index, scheme)
+        text = write_spectrum(snapshot, options, output, mesh, interlace, comm)
+        print("" if output else text, end="")
+
+
+def info(
+    path: Annotated[Path, Argument(help="A snapshot, a dataset, a model or a run folder.")],
+    as_json: AsJson = False,
+    box_size: BoxSize = None,
+    length_unit: LengthUnit = None,
+    types: Types = "1",
+    array: ArrayName = None,
+) -> None:
+    """Show what a file holds, as hpcosmo understands it. Lengths are in Mpc/h."""
+    with mpi_job():
+        from hpcosmo.pipeline.describing import describe
+
+        fields = describe(path, read_options(box_size, length_unit, types, array))
+        if as_json:
+            print(json.dumps(fields))
+        else:
+            print_fields(fields)
+
+
+COMMANDS = (preprocess, predict, power, info)

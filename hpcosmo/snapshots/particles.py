@@ -1,0 +1,154 @@
+"""A snapshot of particles in the project's units, whatever its format, read in chunks."""
+
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.parallel.kernels import kernel
+from hpcosmo.parallel.team import ALONE, Team
+from hpcosmo.snapshots.contents import Block, pieces
+from hpcosmo.snapshots.snapshot import Snapshot, reading
+
+_CHUNK_PER_TEAM = 1 << 21  # particles; one rank may receive a whole team's chunks
+_LEAST_CHUNK = 1 << 15
+_FARTHEST = 2.0  # box sizes from the origin
+
+Piece = tuple[Block, slice]
+
+
+@dataclass(frozen=True)
+class ParticleSnapshot(Snapshot):
+    blocks: list[Block]  # of the selected types
+    length_unit: float | None  # the file's, in Mpc/h
+
+    @property
+    def particles(self) -> int:
+        return sum(block.count for block in self.blocks)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """All positions at once, (n, 3), not wrapped."""
+        return np.concatenate([positions for positions, _ in self.chunks()])
+
+    @property
+    def velocities(self) -> np.ndarray:
+        """All peculiar velocities at once, (n, 3) in km/s."""
+        parts = []
+        for block in self.blocks:
+            if block.velocities is None:
+                raise UserError(f"{block.path}: holds no velocities")
+            with reading(block.path):
+                parts.append(block.velocities(slice(0, block.count)))
+        return np.concatenate(parts) * float(self.contents.velocity_unit)
+
+    def describe(self) -> dict[str, Any]:
+        by_type: Counter[int] = Counter()
+        for block in self.contents.blocks:
+            by_type[block.particle_type] += block.count
+        return super().describe() | {
+            "length_unit": self.length_unit,
+            "particles_by_type": dict(sorted(by_type.items())),
+            "only_halo_particles": self.contents.only_groups,
+        }
+
+    def require_readable(self) -> float:
+        if self.length_unit is None and (self.box_size or self.contents.box_size):
+            raise UserError(
+                f"{self.path}: neither states its length unit nor implies one by its density; "
+                "give --length-unit (Mpc/h, kpc/h, Mpc or kpc), and check --box-size, in Mpc/h"
+            )
+        return super().require_readable()
+
+    def chunks(self, team: Team = ALONE) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Yield (positions, relative masses or None if all are equal), checked as they come.
+
+        A team's ranks take the chunks in turn, and each gets as many, the last perhaps empty.
+        The next chunk is read while the caller works on this one.
+        """
+        self.require_readable()
+        masses = {block.masses for block in self.blocks}
+        weighted = len(masses) > 1 or callable(masses.pop())
+        size = max(_LEAST_CHUNK, _CHUNK_PER_TEAM // team.size)
+        everyones = [(block, rows) for block in self.blocks for rows in pieces(block.count, size)]
+        padding = [None] * (-len(everyones) % team.size)
+        own = [*everyones, *padding][team.rank :: team.size]
+        extent = np.array([[np.inf] * 3, [-np.inf] * 3])
+        with ThreadPoolExecutor(1) as reader:
+            upcoming = reader.submit(self._read, own[0], weighted, extent)
+            for piece in [*own[1:], None]:
+                chunk = team.together(upcoming.result)
+                upcoming = reader.submit(self._read, piece, weighted, extent)
+                yield chunk
+        extents = np.array(team.gather(extent))
+        self._check_span(extents[:, 0].min(axis=0), extents[:, 1].max(axis=0))
+
+    def _read(
+        self, piece: Piece | None, weighted: bool, extent: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        if piece is None:
+            return np.empty((0, 3), np.float32), np.empty(0) if weighted else None
+        block, rows = piece
+        with reading(block.path):
+            stored = block.positions(rows)
+            weights = _masses(block, rows) if weighted else None
+        stored = np.ascontiguousarray(stored, np.float32 if stored.itemsize <= 4 else np.float64)
+        positions, source = np.empty_like(stored), stored.view()
+        source.flags.writeable = False
+        if not _convert(positions, source, self.length_unit, extent):
+            raise UserError(f"{block.path}: has NaN or infinite coordinates; repair or replace it")
+        if np.abs(extent).max() > _FARTHEST * self.require_readable():
+            raise self._misfit("reach far outside", *extent[:, np.abs(extent).argmax() % 3])
+        return positions, weights
+
+    def _check_span(self, low: np.ndarray, high: np.ndarray) -> None:
+        """Particles should about span the box. A box that the file states gets more slack."""
+        least, most = (0.9, 1.1) if self.contents.box_size is None else (0.6, 1.6)
+        span = (high - low) / self.require_readable()
+        if span.max() > most:
+            raise self._misfit("reach far outside", low[span.argmax()], high[span.argmax()])
+        if span.min() < least - 2 / self.particles ** (1 / 3):
+            raise self._misfit("fill only part of", low[span.argmin()], high[span.argmin()])
+
+    def _misfit(self, fault: str, low: float, high: float) -> UserError:
+        return UserError(
+            f"{self.path}: its particles {fault} the box of {self.box_size:g} Mpc/h, running from "
+            f"{low:.6g} to {high:.6g} Mpc/h; check --box-size and --length-unit"
+        )
+
+
+def _masses(block: Block, rows: slice) -> np.ndarray:
+    count = rows.stop - rows.start
+    masses = block.masses(rows) if callable(block.masses) else np.full(count, block.masses)
+    if (
+        masses.shape != (count,)
+        or not ((masses >= 0) & (masses < np.inf)).all()
+        or not masses.any()
+    ):
+        raise UserError(f"{block.path}: type {block.particle_type} lacks positive, finite masses")
+    return masses
+
+
+@kernel
+def _convert(positions: np.ndarray, stored: np.ndarray, unit: float, extent: np.ndarray) -> bool:
+    """Scale to Mpc/h and widen `extent`, in one pass. False if a value is not finite."""
+    lanes = 48  # whole particles, and whole vector registers
+    source, target = stored.reshape(-1), positions.reshape(-1)
+    low, high = np.full(lanes, np.inf, stored.dtype), np.full(lanes, -np.inf, stored.dtype)
+    spoiled = np.zeros(lanes, stored.dtype)
+    for start in range(0, len(source), lanes):
+        given, scaled = source[start : start + lanes], target[start : start + lanes]
+        for lane in range(len(given)):
+            value = given[lane]
+            scaled[lane] = value * unit
+            low[lane] = value if value < low[lane] else low[lane]
+            high[lane] = value if value > high[lane] else high[lane]
+            spoiled[lane] += value - value
+    for lane in range(lanes):
+        extent[0, lane % 3] = min(extent[0, lane % 3], low[lane] * unit)
+        extent[1, lane % 3] = max(extent[1, lane % 3], high[lane] * unit)
+    return spoiled.sum() == 0

@@ -1,0 +1,117 @@
+"""Files that other codes wrote, against the values that other readers gave."""
+
+import numpy as np
+import pytest
+
+from hpcosmo import UserError, open_snapshot, power_spectrum
+from hpcosmo.snapshots.parameter_table import ParameterTable
+
+INITIAL = ("gadget-1", 32768, 50, 10, None, None), (49.621855, 49.605508, 0.50977087)
+FILES = {
+    "gadget4/snapshot_003.hdf5": (("gadget-hdf5", 32768, 50, 0.999989, 0.3, 0.7), None),
+    "gadget4/snapshot_004.hdf5": (
+        ("gadget-hdf5", 32768, 50, 0, 0.3, 0.7),
+        (0.4472302, 18.008215, 10.20989),
+    ),
+    "gadget1/lcdm_gas_littleendian.dat": INITIAL,
+    "gadget1/lcdm_gas_bigendian.dat": INITIAL,
+    "gadget1/arepo_ics": (
+        ("gadget-1", 32768, 50, 127, 0.3089, 0.6774),
+        (0.013256163, 49.98907, 0.057892513),
+    ),
+    "gadget1/genetic_8": (
+        ("gadget-1", 512, 50, 99, 0.279, 0.701),
+        (3.1156461, 3.1801672, 3.1116247),
+    ),
+    "gadget2/test_g2_snap.1": (("gadget-2", 4096, 3, 2.6, 0.2669, 0.71), None),
+    "bigfile/pmesh_IC": (
+        ("bigfile", 32768, 32, 159, 0.2814, 0.697),
+        (0.00837020683, 31.99297246, 0.03787885284),
+    ),
+    "bigfile/mpgadget_PIG_002": (("bigfile", 24667, 4, 1 / 0.15 - 1, 0.2814, 0.697), None),
+    "plain/abacus_mini_z0_pos.npy": (("npy", 262144, 32, None, None, None), None),
+    "plain/voids_realspace.txt": (
+        ("text", 6328, 1000, None, None, None),
+        (462.891077, 662.110022, 644.531879),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_listed_values(data, name):
+    expected, first = FILES[name]
+    path, box_size = data / "snapshots" / name, expected[2]
+    if expected[4] is None:  # the file has no cosmology, and no box
+        with pytest.raises(UserError, match="give --box-size"):
+            open_snapshot(path).require_readable()
+    snapshot = open_snapshot(path, box_size if expected[4] is None else None)
+    keys = ("format", "particles", "box_size", "redshift", "omega_m", "h")
+    for key, value in zip(keys, expected, strict=True):
+        assert snapshot.describe()[key] == (
+            pytest.approx(value) if isinstance(value, float) else value
+        )
+    assert snapshot.positions.shape == (expected[1], 3)
+    if first:
+        np.testing.assert_allclose(snapshot.positions[0], first, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["gadget2", "gadget2/test_g2_snap", "gadget2/test_g2_snap.0"])
+def test_a_set_by_folder_stem_or_part(data, name):
+    mean = open_snapshot(data / "snapshots" / name).positions.mean(axis=0, dtype=float)
+    np.testing.assert_allclose(mean, [1.482803, 1.405124, 1.424206], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("gadget1/galaxy_littleendian.dat", {"box_size": 100}, "not cosmological"),
+        ("gadget1/genetic_zoom_gas", {}, "no dark matter .* --types 0,2,5"),
+        ("arepo/reduced_snap_247.hdf5", {}, "no dark matter"),
+        ("gadget1/lcdm_gas_bigendian.dat", {"box_size": 50000}, "check --box-size"),
+        ("gadget4/snapshot_004.hdf5", {"box_size": 60}, "its box is 50"),
+        ("gadget4", {}, "several snapshots"),
+    ],
+)
+def test_refusals(data, name, options, cause):
+    with pytest.raises(UserError, match=cause):
+        open_snapshot(data / "snapshots" / name, **options).require_readable()
+
+
+def test_zoom_is_uniform_only_when_weighted_by_mass(data):
+    snapshot = open_snapshot(data / "snapshots/gadget1/genetic_zoom_gas", types=[0, 2, 5])
+    positions, masses = map(np.concatenate, zip(*snapshot.chunks(), strict=True))
+    assert len(positions) == 512 + 512 + 5544
+    weighted, counted = (
+        power_spectrum(positions, snapshot.box_size, 8, weights=w) for w in (masses, None)
+    )
+    assert weighted.power[0] < counted.power[0] / 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "first_name", "expected"),
+    [
+        (
+            "quijote_latin_hypercube_params.txt",
+            2000,
+            None,
+            {"omega_m": 0.1755, "omega_b": 0.06681, "h": 0.7737, "n_s": 0.8849, "sigma_8": 0.6641},
+        ),
+        (
+            "CosmoAstroSeed_IllustrisTNG_L25n256_LH.txt",
+            1000,
+            "LH_0",
+            {"omega_m": 0.309, "sigma_8": 0.979, "A_SN1": 3.11234},
+        ),
+        (
+            "abacussummit_cosmologies.csv",
+            98,
+            "abacus_cosm000",
+            {"omega_m": 0.315192, "omega_b": 0.049302, "sigma_8": 0.807952, "ln_1e10_a_s": 3.0364},
+        ),
+    ],
+)
+def test_published_tables(data, name, rows, first_name, expected):
+    table = ParameterTable(data / "tables" / name)
+    parameters = [table.parameters(row) for row in range(len(table))]
+    assert (len(parameters), table.names and table.names[0]) == (rows, first_name)
+    assert {key: parameters[0][key] for key in expected} == pytest.approx(expected, rel=1e-5)
