@@ -22,18 +22,18 @@ if [[ ! -d $sandbox ]]; then
     apptainer build --sandbox "$sandbox" "$sandbox.def"
 fi
 
-# The installation sees the source, and whatever pip is set up with on this machine.
-binds=()
-for path in "$checkout" ${PIP_FIND_LINKS:-} ${PIP_CERT:+"$PIP_CERT"}; do
-    [[ -e $path ]] || continue
-    inside=/mnt/${#binds[@]}
-    binds+=("--bind=$path:$inside:ro")
-    if [[ -d $path ]]; then mkdir -p "$sandbox$inside"; else touch "$sandbox$inside"; fi
-    [[ $path != "${PIP_CERT:-}" ]] || PIP_CERT=$inside
-    [[ $path == "$checkout" || ! -d $path ]] || PIP_FIND_LINKS=${PIP_FIND_LINKS/"$path"/$inside}
-done
-wheels=$(realpath "$sandbox").cache
-mkdir -p "$wheels" "$sandbox/mnt/cache"
-HPCOSMO_CACHE=/mnt/cache apptainer exec --userns --writable --no-home --pwd / "${binds[@]}" \
-    --bind="$wheels:/mnt/cache" "$sandbox" bash /mnt/0/containers/install.sh "$mpi" cpu
+# The installation sees the source, a cache of built wheels, and pip's set-up on this machine.
+mkdir -p "$sandbox.cache" "$sandbox"/mnt/{source,cache,links}
+options=("--bind=$checkout:/mnt/source:ro" "--bind=$sandbox.cache:/mnt/cache")
+options+=(--env=HPCOSMO_CACHE=/mnt/cache)
+if [[ -d ${PIP_FIND_LINKS:-} ]]; then
+    options+=("--bind=$PIP_FIND_LINKS:/mnt/links:ro" --env=PIP_FIND_LINKS=/mnt/links)
+fi
+if [[ -f ${PIP_CERT:-} ]]; then
+    touch "$sandbox/mnt/certificates"
+    options+=("--bind=$PIP_CERT:/mnt/certificates:ro")
+    options+=(--env={PIP_CERT,REQUESTS_CA_BUNDLE}=/mnt/certificates)
+fi
+apptainer exec --userns --writable --no-home --pwd / "${options[@]}" "$sandbox" \
+    bash /mnt/source/containers/install.sh "$mpi" cpu
 apptainer build --force "$image" "$sandbox"

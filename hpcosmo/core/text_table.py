@@ -14,7 +14,9 @@ from hpcosmo.core.errors import UserError
 
 MAX_TABLE_BYTES = 100_000_000
 
-_COMMENT_MARKS = ("#", "%", "!", "//")
+# A spreadsheet's #N/A or #DIV/0! is a faulty cell, and no comment.
+_COMMENT = re.compile(r'"?(#(?!N/A|[A-Z/0]+[!?])|%|!|//)')
+_UNIT = re.compile(r"[-–1]?|[\[(].*[\])]|([h1]/)?(c?[km]pc|km|msun)\b.*|m|s|kg", re.IGNORECASE)
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _LINES_TO_INSPECT = 500
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([ed][-+]?\d+)?|nan|inf)", re.IGNORECASE)
@@ -127,7 +129,7 @@ def _first_data_row(rows: list[list[str]], width: int) -> int:
 
 def _cells(line: str, separator: str) -> list[str]:
     line = line.strip(" \r\n\xa0")
-    if line.lstrip('"').startswith(_COMMENT_MARKS):
+    if _COMMENT.match(line):
         return []
     line = re.split(r"\s#", line)[0]
     if separator == " ":
@@ -165,13 +167,14 @@ def _decimal_mark(cells: Iterable[str]) -> str:
 
 
 def _headings(preamble: list[str], separator: str, width: int) -> tuple[int, list[str]]:
-    """The last line above the data with a different word for each column, commented out or not."""
+    """The last line above the data with a name for each column, commented out or not."""
     for index in reversed(range(len(preamble))):
         line = preamble[index].lstrip("#%!/ ")
         if separator == " ":
             line = re.sub(r"\s+(\[[^]]*\]|\(\S*\))", "", line)  # units set off by a space
         for mark in (separator, " "):
             names = _cells(line, mark)
-            if len(names) == width and not count_numbers(names) and 2 * len(set(names)) > width:
-                return index, names
+            if len(names) != width or count_numbers(names) or all(map(_UNIT.fullmatch, names)):
+                continue
+            return index, names
     return 0, []

@@ -62,8 +62,9 @@ def _parse(layout: Layout, lines: list[str], first_line: int, columns: list[int]
     """numpy takes plain files quickly; the table reader takes the rest, or names the fault."""
     if layout.decimal_mark == ".":
         try:
-            with warnings.catch_warnings(action="ignore"):  # of a piece that is all comments
-                numbers = np.loadtxt(lines, delimiter=layout.separator.strip(" ") or None, ndmin=2)
+            delimiter = layout.separator.strip(" ") or None
+            with warnings.catch_warnings(action="ignore"):  # of a piece with no rows
+                numbers = np.loadtxt(lines, comments=None, delimiter=delimiter, ndmin=2)
             if numbers.shape[1] == layout.width:
                 return numbers[:, columns]
         except ValueError:
