@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.mesh.assignment import summing_type
+from hpcosmo.mesh.assignment import Canvas, summing_type
 from hpcosmo.mesh.shells import Spectrum
-from hpcosmo.mesh.slabs import Canvas
 from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
 from hpcosmo.nbody.simulation import Universe
 from hpcosmo.parallel.team import ALONE, Team
@@ -33,7 +32,7 @@ def reduce_to_cube(source: Universe | Snapshot, geometry: Geometry, team: Team =
         source.chunks(team) if isinstance(source, ParticleSnapshot) else [(source.positions, None)],
         *(source.particles, geometry.box_size, geometry.spectrum_mesh, DEFAULT_SCHEME),
         team=team,
-        also_paint=[Canvas(mass, geometry.scheme)],
+        also_paint=[Canvas(mass, geometry.scheme, first_plane=own.start)],
     )
     plane_means = np.zeros(grid)
     plane_means[own] = mass.mean(axis=(1, 2), dtype=np.float64)

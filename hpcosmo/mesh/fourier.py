@@ -32,10 +32,10 @@ class Grid:
 
     def __init__(self, size: int, planes: int | None = None) -> None:
         self.size = size
-        self.modes = np.zeros(
-            (size if planes is None else planes, size, size // 2 + 1), np.complex64
-        )
-        self.padded = self.modes.view(np.float32)  # contiguous, for the kernels
+        # Contiguous, for the kernels; rows have at least 3 spare values.
+        shape = size if planes is None else planes, size, 2 * (size // 2 + 2)
+        self.padded = np.zeros(shape, np.float32)
+        self.modes = self.padded.view(np.complex64)[:, :, :-1]
         self.real = self.padded[:, :, :size]
 
     def clear(self) -> None:
@@ -51,7 +51,10 @@ class Grid:
         for_each(store, self.size)
 
     def backward(self, sheet_of_modes: Callable[[int], np.ndarray]) -> None:
-        """Become the field whose modes at each y index are `sheet_of_modes(y)`."""
+        """Become the field whose modes at each y index are `sheet_of_modes(y)`.
+
+        Each row's first three values are repeated after its end.
+        """
 
         def along_x(y: int) -> None:
             plans = _plans(self.size)
@@ -67,6 +70,7 @@ class Grid:
             plans.columns_back.execute()
             plans.rows_back.execute()
             self.real[x] = plans.real
+            self.padded[x, :, self.size : self.size + 3] = plans.real[:, np.arange(3) % self.size]
 
         for_each(along_x, self.size)
         for_each(in_plane, self.size)

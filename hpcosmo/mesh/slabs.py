@@ -1,12 +1,11 @@
 """Painting a stream of particles on grids that a team of ranks holds in slabs of x-planes."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpcosmo.mesh.assignment import deposit
+from hpcosmo.mesh.assignment import Canvas, deposit
 from hpcosmo.parallel.kernels import inline, kernel
 from hpcosmo.parallel.team import Team
 
@@ -16,14 +15,6 @@ Chunk = tuple[np.ndarray, ArrayLike | None]
 # How far a particle's mass can land from it, in cells: half the widest stencil, the interlacing
 # shift, and the rounding of slab edges to whole planes.
 _REACH = 3.5
-
-
-class Canvas(NamedTuple):
-    """One rank's slab of a grid, and how particles are assigned to it."""
-
-    slab: np.ndarray
-    scheme: str
-    shift: float = 0.0  # in cells
 
 
 def paint_chunks(
@@ -40,9 +31,7 @@ def paint_chunks(
         own = positions, masses
         if team.size > 1:
             own = _route(positions, masses, box_size, reach, team)
-        for slab, scheme, shift in canvases:
-            first = team.share(slab.shape[1]).start
-            deposit(slab, own[0], box_size, scheme, own[1], shift=shift, first_plane=first)
+        deposit(canvases, own[0], box_size, own[1])
         if masses is None:
             totals += len(positions)
         else:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.mesh.assignment import ORDERS, check_mesh, summing_type
+from hpcosmo.mesh.assignment import Canvas, check_mesh, summing_type
 from hpcosmo.mesh.fourier import Grid, frequencies, transform_sheet
 from hpcosmo.mesh.shells import Spectrum, shells_of_mesh
-from hpcosmo.mesh.slabs import Canvas, Chunk, paint_chunks
+from hpcosmo.mesh.slabs import Chunk, paint_chunks
+from hpcosmo.mesh.stencils import ORDERS
 from hpcosmo.parallel.kernels import kernel
 from hpcosmo.parallel.team import ALONE, Team
 from hpcosmo.parallel.threads import for_each
@@ -48,7 +49,7 @@ def particle_spectrum(
     grids = [Grid(mesh, len(team.share(mesh))) for _ in range(1 + interlaced)]
     dtype = summing_type(particles, mesh)
     canvases = [
-        Canvas(grid.padded.astype(dtype, copy=False), scheme, shift=index / 2)
+        Canvas(grid.padded.astype(dtype, copy=False), scheme, index / 2, team.share(mesh).start)
         for index, grid in enumerate(grids)
     ]
     mass, squared_mass = paint_chunks([*canvases, *also_paint], chunks, box_size, team)

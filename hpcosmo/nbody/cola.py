@@ -12,13 +12,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32
+from numba import float32, uint64
 from scipy.integrate import fixed_quad
 
 from hpcosmo.cosmology.growth import Growth, expansion_rate
-from hpcosmo.nbody.gravity import MeshPotential, field_at
+from hpcosmo.mesh.stencils import BLOCK, LOOK_AHEAD
+from hpcosmo.nbody.gravity import MeshPotential, field_at, prefetch_stencil, tabulate_stencils
 from hpcosmo.parallel.kernels import inline, kernel
 from hpcosmo.parallel.threads import for_each, in_ranges
+from hpcosmo.parallel.vectors import prefetch
 
 HUBBLE_VELOCITY = 100.0  # km/s per Mpc/h
 
@@ -35,39 +37,43 @@ class Step(NamedTuple):
     lpt_drift: tuple[float, float]
 
 
+class Particles:
+    """Particles that start on a lattice, displaced by ψ of shape (order, particle, axis)."""
+
+    def __init__(self, displacements: np.ndarray, box_size: float, mesh: int) -> None:
+        self.positions = _lattice(round(displacements.shape[1] ** (1 / 3)), box_size, mesh)
+        self.momenta = np.zeros_like(self.positions)  # less their 2LPT part
+        self._psi = displacements.reshape(2, -1)
+        self._potential = MeshPotential(box_size, mesh)
+
+    def add_lpt(self, vectors: np.ndarray, own: float, factors: np.ndarray, period: float) -> None:
+        """vectors = own × vectors + factors · ψ, wrapped if there is a period."""
+        flat = vectors.reshape(-1)
+        in_ranges(lambda *part: _add_lpt(*part, flat, own, self._psi, factors, period), len(flat))
+
+    def take(self, step: Step) -> None:
+        potential = self._potential
+        potential.solve(self.positions)
+        state = self.positions.reshape(-1), self.momenta.reshape(-1), self._psi
+        forces = potential.grid.padded, potential.box_size
+        in_ranges(lambda *rows: _kick_and_drift(*rows, *state, *forces, step), len(self.positions))
+
+
 def evolve(
     displacements: np.ndarray, omega_m: float, box_size: float, mesh: int, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Positions in Mpc/h and peculiar velocities in km/s at the last scale factor of `times`.
-
-    `displacements` are those of `lpt_displacements`.
-    """
-    growth = Growth(omega_m)
-    positions = _lattice(round(displacements.shape[2] ** (1 / 3)), box_size, mesh)
-    momenta = np.zeros_like(positions)
-    count = len(positions)
-
-    def add_lpt(vectors: np.ndarray, own: float, factors: np.ndarray, period: float) -> None:
-        in_ranges(
-            lambda *rows: _add_lpt(*rows, vectors, own, displacements, factors, period), count
-        )
-
-    def take(step: Step) -> None:
-        potential.solve(positions)
-        state = (positions, momenta, displacements, potential.grid.padded, box_size)
-        in_ranges(lambda *rows: _kick_and_drift(*rows, *state, step), count)
-
-    add_lpt(positions, 1.0, growth.factors(times[0]), box_size)
-    potential = MeshPotential(box_size, mesh)
-    for step in _steps(omega_m, growth, times):
-        take(step)
+    """Positions in Mpc/h and peculiar velocities in km/s at the last scale factor of `times`."""
+    growth, particles = Growth(omega_m), Particles(displacements, box_size, mesh)
+    particles.add_lpt(particles.positions, 1.0, growth.factors(times[0]), box_size)
+    for step in steps(omega_m, growth, times):
+        particles.take(step)
     a = times[-1]
     lpt_velocity = HUBBLE_VELOCITY * a * expansion_rate(omega_m, a) * growth.rates(a)
-    add_lpt(momenta, HUBBLE_VELOCITY / a, lpt_velocity, 0.0)
-    return positions, momenta
+    particles.add_lpt(particles.momenta, HUBBLE_VELOCITY / a, lpt_velocity, 0.0)
+    return particles.positions, particles.momenta
 
 
-def _steps(omega_m: float, growth: Growth, times: np.ndarray) -> Iterator[Step]:
+def steps(omega_m: float, growth: Growth, times: np.ndarray) -> Iterator[Step]:
     """Kicks between the midpoints of `times`, and drifts between `times`; the last only kicks."""
     n = _RESIDUAL_POWER
     kick_times = np.concatenate([times[:1], (times[1:] + times[:-1]) / 2, times[-1:]])
@@ -96,11 +102,8 @@ def _lattice(size: int, box_size: float, mesh: int) -> np.ndarray:
 
 @inline
 def _into_box(x: float, box_size: float) -> float:
-    if not 0 <= x < box_size:
-        x = float32(x - box_size * np.floor(x / box_size))
-        if x >= box_size:  # by rounding
-            x = float32(0)
-    return x
+    x -= box_size * np.floor(x / box_size)
+    return x if 0 <= x < box_size else float32(0)  # rounding can land it just outside
 
 
 @kernel
@@ -113,12 +116,10 @@ def _add_lpt(
     factors: np.ndarray,
     period: float,
 ) -> None:
-    """vectors = own × vectors + factors · ψ, wrapped if there is a period."""
-    for particle in range(np.uint64(start), np.uint64(stop)):
-        for axis in range(3):
-            lpt = factors[0] * psi[0, axis, particle] + factors[1] * psi[1, axis, particle]
-            value = float32(own * vectors[particle, axis] + lpt)
-            vectors[particle, axis] = _into_box(value, period) if period else value
+    values, psi_1, psi_2 = vectors[start:stop], psi[0, start:stop], psi[1, start:stop]
+    for n in range(len(values)):
+        value = float32(own * values[n] + factors[0] * psi_1[n] + factors[1] * psi_2[n])
+        values[n] = _into_box(value, float32(period)) if period else value
 
 
 @kernel
@@ -132,21 +133,27 @@ def _kick_and_drift(
     box_size: float,
     step: Step,
 ) -> None:
-    _, mesh, row_length = potential.shape
-    nodes = potential.reshape(-1)
-    scale = mesh / box_size
-    kick, drift = float32(step.kick), float32(step.drift)
+    nodes, scale = potential.reshape(-1), float32(potential.shape[1] / box_size)
+    kick, drift, period = float32(step.kick), float32(step.drift), float32(box_size)
     force_1, force_2 = float32(step.lpt_force[0]), float32(step.lpt_force[1])
     drift_1, drift_2 = float32(step.lpt_drift[0]), float32(step.lpt_drift[1])
-    for particle in range(np.uint64(start), np.uint64(stop)):
-        point = positions[particle, 0], positions[particle, 1], positions[particle, 2]
-        field = field_at(
-            nodes, mesh, row_length, point[0] * scale, point[1] * scale, point[2] * scale
-        )
-        for axis in range(3):
-            psi_1, psi_2 = psi[0, axis, particle], psi[1, axis, particle]
-            residual = field[axis] - force_1 * psi_1 - force_2 * psi_2
-            momentum = momenta[particle, axis] + kick * residual
-            momenta[particle, axis] = momentum
-            moved = point[axis] + (drift * momentum + drift_1 * psi_1 + drift_2 * psi_2)
-            positions[particle, axis] = _into_box(moved, box_size)
+    offsets = np.zeros(8 * BLOCK + LOOK_AHEAD, np.int64)
+    fractions, field = np.empty(3 * BLOCK, np.float32), np.empty(3 * BLOCK, np.float32)
+    for first in range(3 * start, 3 * stop, 3 * BLOCK):
+        block = slice(first, min(first + 3 * BLOCK, 3 * stop))
+        x, p, psi_1, psi_2 = positions[block], momenta[block], psi[0, block], psi[1, block]
+        tabulate_stencils(offsets, fractions, x, potential.shape, scale)
+        for n in range(len(x) // 3):
+            prefetch(p, 3 * n)
+            prefetch(psi_1, 3 * n)
+            prefetch(psi_2, 3 * n)
+            prefetch(x, 3 * (n + BLOCK))
+            prefetch_stencil(nodes, offsets, n + LOOK_AHEAD)
+            along = field_at(nodes, offsets, fractions, n)
+            for axis in range(3):
+                field[uint64(3 * n + axis)] = along[axis]
+        for n in range(len(x)):
+            p[n] += kick * (field[n] - force_1 * psi_1[n] - force_2 * psi_2[n])
+            x[n] = _into_box(
+                x[n] + (drift * p[n] + drift_1 * psi_1[n] + drift_2 * psi_2[n]), period
+            )

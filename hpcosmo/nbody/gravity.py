@@ -1,11 +1,13 @@
 """The particle-mesh force: CIC assignment, one FFT each way, and central differences."""
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32, int32, uint32, uint64
 
-from hpcosmo.mesh.assignment import deposit, locate
+from hpcosmo.mesh.assignment import Canvas, deposit
 from hpcosmo.mesh.fourier import Grid, frequencies
+from hpcosmo.mesh.stencils import cell, entries, locate, wrapped
 from hpcosmo.parallel.kernels import inline, kernel
+from hpcosmo.parallel.vectors import mix_rows, prefetch
 
 
 class MeshPotential:
@@ -21,7 +23,7 @@ class MeshPotential:
     def solve(self, positions: np.ndarray) -> None:
         grid = self.grid
         grid.clear()
-        deposit(grid.padded, positions, self.box_size, "cic")
+        deposit([Canvas(grid.padded, "cic")], positions, self.box_size)
         grid.forward_planes()
         # Counts to δ, the FFT's normalisation, cells to Mpc/h, and the central difference's 1/2.
         scale = self.box_size / grid.size / (2 * len(positions))
@@ -46,52 +48,64 @@ def _apply_green(
 
 
 @inline
-def _stencil(cells: float, mesh: int, stride: int) -> tuple[tuple[int, int, int, int], float]:
-    """Flat offsets of the two nodes on each side of a coordinate, and its place between them."""
-    node, t = locate(cells, mesh)
-    before = node - 1 if node > 0 else mesh - 1
-    after = node + 1 if node + 1 < mesh else 0
-    beyond = after + 1 if after + 1 < mesh else 0
-    return (before * stride, node * stride, after * stride, beyond * stride), t
+def _around(cells: float, mesh: int) -> tuple[tuple[int, int, int, int], float]:
+    """The two nodes on each side of a coordinate, and its place between the middle ones."""
+    node, t = locate(cells - float32(1), float32(mesh))
+    nodes = node, wrapped(node + 1, mesh), wrapped(node + 2, mesh), wrapped(node + 3, mesh)
+    return nodes, t
 
 
 @inline
-def _fall(nodes: np.ndarray, line: int, along: tuple[int, ...], t: float) -> float:
-    """The drop in potential across two cells, interpolated along one line of nodes."""
-    near = nodes[uint64(line + along[0])] - nodes[uint64(line + along[2])]
-    far = nodes[uint64(line + along[1])] - nodes[uint64(line + along[3])]
-    return near + t * (far - near)
+def tabulate_stencils(
+    offsets: np.ndarray,
+    fractions: np.ndarray,
+    positions: np.ndarray,
+    shape: tuple[int, ...],
+    scale: float,
+) -> None:
+    """For a block of flat positions: flat offsets of 4 planes and 4 rows, and the 3 fractions."""
+    mesh, row_length = int32(shape[1]), int32(shape[2])
+    plane_length = uint32(mesh * row_length)
+    for n in range(len(positions) // 3):
+        i, fractions[cell(0, n)] = _around(positions[uint64(3 * n)] * scale, mesh)
+        j, fractions[cell(1, n)] = _around(positions[uint64(3 * n + 1)] * scale, mesh)
+        k, fractions[cell(2, n)] = _around(positions[uint64(3 * n + 2)] * scale, mesh)
+        for a in range(4):
+            offsets[cell(a, n)] = uint64(uint32(i[a])) * plane_length + uint32(k[0])
+            offsets[cell(4 + a, n)] = int32(j[a] * row_length)
 
 
 @inline
-def _component(
-    nodes: np.ndarray,
-    along: tuple[int, ...],
-    t: float,
-    first: tuple[int, ...],
-    u: float,
-    second: tuple[int, ...],
-    v: float,
-) -> float:
-    low_low = _fall(nodes, first[1] + second[1], along, t)
-    low_high = _fall(nodes, first[1] + second[2], along, t)
-    high_low = _fall(nodes, first[2] + second[1], along, t)
-    high_high = _fall(nodes, first[2] + second[2], along, t)
-    low = low_low + v * (low_high - low_low)
-    high = high_low + v * (high_high - high_low)
-    return low + u * (high - low)
+def _square(x: tuple[int, ...], y: tuple[int, ...], a: int, b: int) -> tuple[int, int, int, int]:
+    return x[a] + y[b], x[a] + y[b + 1], x[a + 1] + y[b], x[a + 1] + y[b + 1]
+
+
+@inline
+def prefetch_stencil(nodes: np.ndarray, offsets: np.ndarray, n: int) -> None:
+    x, y = entries(offsets, 0, n), entries(offsets, 4, n)
+    for a in range(4):
+        for b in range(4):
+            if 1 <= a <= 2 or 1 <= b <= 2:
+                prefetch(nodes, x[a] + y[b] + 2)
 
 
 @inline
 def field_at(
-    nodes: np.ndarray, mesh: int, row_length: int, x: float, y: float, z: float
+    nodes: np.ndarray, offsets: np.ndarray, fractions: np.ndarray, n: int
 ) -> tuple[float, float, float]:
-    """−∇φ in Mpc/h at a point given in cells; `nodes` is the solved grid, padded and flat."""
-    i, tx = _stencil(x, mesh, mesh * row_length)
-    j, ty = _stencil(y, mesh, row_length)
-    k, tz = _stencil(z, mesh, 1)
+    """−∇φ in Mpc/h at particle n of a block; `nodes` is the solved grid, padded and flat."""
+    x, y = entries(offsets, 0, n), entries(offsets, 4, n)
+    tx, ty, tz = fractions[cell(0, n)], fractions[cell(1, n)], fractions[cell(2, n)]
+    sx, sy, sz = float32(1) - tx, float32(1) - ty, float32(1) - tz
+    weights = sx * sy, sx * ty, tx * sy, tx * ty
+    # The potential along z: under the particle, and one cell to either side in x and in y.
+    centre = mix_rows(nodes, _square(x, y, 1, 1), weights)
+    left = mix_rows(nodes, _square(x, y, 0, 1), weights)
+    right = mix_rows(nodes, _square(x, y, 2, 1), weights)
+    front = mix_rows(nodes, _square(x, y, 1, 0), weights)
+    back = mix_rows(nodes, _square(x, y, 1, 2), weights)
     return (
-        _component(nodes, i, tx, j, ty, k, tz),
-        _component(nodes, j, ty, i, tx, k, tz),
-        _component(nodes, k, tz, i, tx, j, ty),
+        sz * (left[1] - right[1]) + tz * (left[2] - right[2]),
+        sz * (front[1] - back[1]) + tz * (front[2] - back[2]),
+        sz * (centre[0] - centre[2]) + tz * (centre[1] - centre[3]),
     )

@@ -49,12 +49,12 @@ def linear_density(
 
 
 def lpt_displacements(density: Grid, box_size: float) -> np.ndarray:
-    """Displacements ψ in Mpc/h, of shape (order, axis, particle), with x = q + D1 ψ1 + D2 ψ2.
+    """Displacements ψ in Mpc/h, of shape (order, particle, axis), with x = q + D1 ψ1 + D2 ψ2.
 
     `density` holds the modes of the linear δ, and is overwritten.
     """
     size = density.size
-    displacements = np.empty((2, 3, size, size, size), np.float32)
+    displacements = np.empty((2, size, size, size, 3), np.float32)
     scratch = Grid(size)
 
     def derivative(*axes: int) -> np.ndarray:
@@ -63,9 +63,9 @@ def lpt_displacements(density: Grid, box_size: float) -> np.ndarray:
 
     _solve_poisson(density, box_size)
     for axis in range(3):
-        np.negative(derivative(axis), out=displacements[0, axis])
+        np.negative(derivative(axis), out=displacements[0, ..., axis])
 
-    diagonal = displacements[1]  # borrowed until ψ2 is known
+    diagonal = displacements[1].reshape(3, size, size, size)  # borrowed until ψ2 is known
     for axis in range(3):
         diagonal[axis] = derivative(axis, axis)
     source = np.zeros((size,) * 3, np.float32)
@@ -77,8 +77,8 @@ def lpt_displacements(density: Grid, box_size: float) -> np.ndarray:
     density.forward()
     _solve_poisson(density, box_size)
     for axis in range(3):
-        displacements[1, axis] = derivative(axis)
-    return displacements.reshape(2, 3, -1)
+        displacements[1, ..., axis] = derivative(axis)
+    return displacements.reshape(2, -1, 3)
 
 
 def _squared_wavenumbers(size: int) -> np.ndarray:

@@ -23,5 +23,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper compiled into the kernels that call it."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    """A helper compiled into the kernels that call it. It cannot make arrays.
+
+    Counting references to its array arguments would keep loops from vectorising. The cache
+    notices changes only in a kernel's own file: clear it after changing a helper elsewhere.
+    """
+    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hpcosmo.core.errors import UserError, require_choice, require_positive
-from hpcosmo.mesh.assignment import ORDERS
+from hpcosmo.mesh.stencils import ORDERS
 from hpcosmo.snapshots import arrays, bigfile, cosmoflow, gadget_binary, gadget_hdf5, swift, text
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
 from hpcosmo.snapshots.grid import GridSnapshot

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy.interpolate import BSpline
 
 from hpcosmo import UserError, paint
-from hpcosmo.mesh import assignment
+from hpcosmo.mesh import assignment, locality
+from hpcosmo.mesh.stencils import ORDERS
 
-SCHEMES = list(assignment.ORDERS)
+SCHEMES = list(ORDERS)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def test_single_particle(scheme, expected):
 def test_equals_periodic_b_splines(scheme, mesh, count, seed):
     rng = np.random.default_rng(seed)
     positions, weights = rng.uniform(-7, 14, (count, 3)), rng.uniform(0, 2, count)
-    order = assignment.ORDERS[scheme]
+    order = ORDERS[scheme]
     spline = BSpline.basis_element(np.arange(order + 1) - order / 2, extrapolate=False)
     distance = (positions % 7 * mesh / 7)[:, :, None] - np.arange(mesh)
     share = sum(np.nan_to_num(spline(distance + image * mesh)) for image in range(-3, 4))
@@ -52,7 +53,21 @@ def test_threads_and_chunks_change_no_bit(monkeypatch):
     expected = paint(positions, 1, 100, "pcs")
     monkeypatch.setenv("OMP_NUM_THREADS", "7")
     monkeypatch.setattr(assignment, "CHUNK", 7001)
-    np.testing.assert_array_equal(paint(positions, 1, 100, "pcs"), expected)
+    np.testing.assert_array_equal(paint(np.asfortranarray(positions), 1, 100, "pcs"), expected)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sorting_shuffled_particles_changes_only_rounding(monkeypatch, weighted):
+    rng = np.random.default_rng(0)
+    positions, weights = rng.uniform(-1, 2, (700_001, 3)), rng.random(700_001) if weighted else None
+    monkeypatch.setattr(locality, "_LEAST_BATCH", 1)
+    found = paint(positions, 1, 130, "tsc", weights)
+    positions[5] = np.nan
+    with pytest.raises(UserError, match="NaN"):
+        paint(positions, 1, 130)
+    positions[5] = np.random.default_rng(0).uniform(-1, 2, (6, 3))[5]
+    monkeypatch.setattr(locality, "_CACHED_NODES", 130**3)
+    np.testing.assert_allclose(found, paint(positions, 1, 130, "tsc", weights), rtol=1e-5)
 
 
 def test_crowded_node_loses_no_mass():

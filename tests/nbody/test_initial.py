@@ -38,7 +38,7 @@ def test_displacements_of_two_waves(first, second):
     density.forward()
 
     def gradient_of_inverse_laplacian(k):  # of cos(k·q)
-        return np.outer(k / (k @ k), np.sin(q @ k))
+        return np.outer(np.sin(q @ k), k / (k @ k))
 
     # The second-order source is sin²θ cos(a·q) cos(b·q), with θ the angle between the waves.
     coupling = (1 - (a @ b) ** 2 / (a @ a) / (b @ b)) / 2

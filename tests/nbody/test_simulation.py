@@ -26,11 +26,11 @@ def test_large_scales_recover_the_input_spectrum(cosmology, particles, mesh, red
 def test_plane_wave_follows_the_exact_solution():
     """In one dimension the Zel'dovich approximation is exact until shells cross."""
     size, box_size = 80, 100.0
-    displacements = np.zeros((2, 3, size**3), np.float32)
-    displacements[0, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
+    displacements = np.zeros((2, size**3, 3), np.float32)
+    displacements[0, :, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
     start, _ = cola.evolve(0 * displacements, 1.0, box_size, 160, np.array([0.1, 0.11]))
     positions, velocities = cola.evolve(displacements, 1.0, box_size, 160, np.linspace(0.1, 0.8, 9))
-    wave = displacements[0].T
+    wave = displacements[0]
     np.testing.assert_allclose(positions - start, 0.8 * wave, atol=0.05)
     np.testing.assert_allclose(velocities, 100 * np.sqrt(0.8) * wave, atol=8)
 

@@ -127,7 +127,9 @@ def test_written_by_pynbody(tmp_path, dtype):
         theirs._arrays[name] = theirs[name].astype(dtype)
     theirs["mass"] = sample.masses[1]
     theirs["pos"].units = "kpc a h^-1"
-    theirs.properties.update(boxsize=BOX * pynbody.units.Unit("Mpc a h^-1"), omegaM0=0.3, omegaL0=0.7, h=H, a=1.0, z=0.0)
+    theirs.properties.update(
+        boxsize=BOX * pynbody.units.Unit("Mpc a h^-1"), omegaM0=0.3, omegaL0=0.7, h=H, a=1.0, z=0.0
+    )
     theirs.write(fmt=pynbody.snapshot.gadget.GadgetSnap, filename=str(tmp_path / "snap"))
     np.testing.assert_allclose(
         open_snapshot(tmp_path / "snap").positions, sample.positions[1], rtol=1e-6

@@ -1,0 +1,61 @@
+"""Interleaved timing, table rows, and the particles that the benchmarks share."""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import hpcosmo
+from hpcosmo.core.files import cache_folder
+from hpcosmo.snapshots import gadget_hdf5
+
+# Quijote's fiducial cosmology.
+COSMOLOGY = hpcosmo.Cosmology(omega_m=0.3175, omega_b=0.049, h=0.6711, n_s=0.9624, sigma_8=0.834)
+
+
+def race(
+    contenders: dict[str, Callable[[], object]], check: Callable, warm_up: bool = True
+) -> dict[str, float]:
+    """Each contender's best time in seconds. `check` gets their first results, by name.
+
+    They run in turn, 2 to 9 times as time allows. The first round counts only without `warm_up`.
+    """
+    best = dict.fromkeys(contenders, math.inf)
+    started, rounds = time.perf_counter(), 0
+    while rounds < 2 or (rounds < 9 and time.perf_counter() - started < 3):
+        results = {}
+        for name, run in contenders.items():
+            time.sleep(0.03)  # lets the last one's OpenMP threads stop spinning
+            before = time.perf_counter()
+            results[name] = run()
+            if rounds or not warm_up:
+                best[name] = min(best[name], time.perf_counter() - before)
+        if not rounds:
+            check(results)
+        rounds += 1
+    return best
+
+
+def report(work: str, case: str, seconds: dict[str, float], note: str = "") -> None:
+    """One row, against the fastest of the others."""
+    ours = seconds["hpcosmo"]
+    peer = min((name for name in seconds if name != "hpcosmo"), key=seconds.get)
+    cells = work, case, f"{ours:.3g}", f"{peer} {seconds[peer]:.3g}", f"{seconds[peer] / ours:.1f}x"
+    print("|", " | ".join([*cells, note]), "|", flush=True)
+
+
+def snapshot_path(size: int) -> Path:
+    """A z = 0 snapshot of size³ particles, 1 Mpc/h apart, made once."""
+    path = cache_folder("benchmarks") / f"snapshot_{size}.hdf5"
+    if not path.exists():
+        universe = hpcosmo.simulate(COSMOLOGY, size, size, seed=1, steps=8, mesh=size)
+        gadget_hdf5.write(path, universe, {})
+    return path
+
+
+def particle_orders(size: int) -> dict[str, np.ndarray]:
+    positions = hpcosmo.open_snapshot(snapshot_path(size)).positions
+    shuffled = positions.take(np.random.default_rng(0).permutation(len(positions)), axis=0)
+    return {"in order": positions, "shuffled": shuffled}
