@@ -4,9 +4,10 @@ RANKS ?= 1
 BIN := $(VENV)/bin
 
 CLUSTER_VENV ?= .venv-cluster
+BENCHMARK_VENV ?= .venv-bench
 IMAGE ?= build/hpcosmo.sif
 
-.PHONY: install demo test lint cluster test-cluster test-image clean
+.PHONY: install demo test lint cluster test-cluster test-image benchmark clean
 
 install: $(VENV)/installed
 
@@ -17,6 +18,7 @@ define make_environment
 	$(1)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[$(2)]'
 endef
 LAPTOP_EXTRAS := mpich,dev
+BENCHMARK_EXTRAS := mpich,peers
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(call make_environment,$(VENV),$(LAPTOP_EXTRAS))
@@ -55,5 +57,12 @@ test-image:
 	export PATH="$$PATH:$(CURDIR)/build/apptainer/bin" && containers/build-sandbox.sh $(IMAGE) && \
 		HPCOSMO_TEST_IMAGE="$(abspath $(IMAGE))" $(BIN)/python -m pytest tests/image
 
+$(BENCHMARK_VENV)/installed: pyproject.toml constraints.txt
+	$(call make_environment,$(BENCHMARK_VENV),$(BENCHMARK_EXTRAS))
+	touch $@
+
+benchmark: $(BENCHMARK_VENV)/installed
+	$(BENCHMARK_VENV)/bin/python benchmarks/run.py
+
 clean:
-	rm -rf $(VENV) $(CLUSTER_VENV) build dist .*_cache .hypothesis
+	rm -rf $(VENV) $(CLUSTER_VENV) $(BENCHMARK_VENV) build dist .*_cache .hypothesis

@@ -1,6 +1,9 @@
 """Interleaved timing, table rows, and the particles that the benchmarks share."""
 
 import math
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +13,9 @@ import numpy as np
 import hpcosmo
 from hpcosmo.core.files import cache_folder
 from hpcosmo.snapshots import gadget_hdf5
+
+BIN = Path(sys.executable).parent
+_ENVIRONMENT = dict(os.environ)  # before MPI adds to it
 
 # Quijote's fiducial cosmology.
 COSMOLOGY = hpcosmo.Cosmology(omega_m=0.3175, omega_b=0.049, h=0.6711, n_s=0.9624, sigma_8=0.834)
@@ -44,6 +50,28 @@ def report(work: str, case: str, seconds: dict[str, float], note: str = "") -> N
     peer = min((name for name in seconds if name != "hpcosmo"), key=seconds.get)
     cells = work, case, f"{ours:.3g}", f"{peer} {seconds[peer]:.3g}", f"{seconds[peer] / ours:.1f}x"
     print("|", " | ".join([*cells, note]), "|", flush=True)
+
+
+def launch(command: list, **variables: str) -> float:
+    """Run a command, and give its peak memory in GB."""
+    # Through a small process: a child's peak would otherwise start at that of this one.
+    measure = (
+        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    arguments = [sys.executable, "-S", "-c", measure, *map(str, command)]
+    result = subprocess.run(arguments, capture_output=True, text=True, env=_ENVIRONMENT | variables)
+    assert result.returncode == 0, result.stderr
+    return int(result.stdout.split()[-1]) * 1024 / 1e9
+
+
+def training_set() -> Path:
+    """64 cubes of 64³ voxels, made once."""
+    path = cache_folder("benchmarks") / "dataset.h5"
+    changes = ["--set=suite.simulations=64", "--set=suite.covariance_runs=0"]
+    if not path.exists():
+        launch([BIN / "hpcosmo", "simulate", "demo", "-o", path, *changes])
+    return path
 
 
 def snapshot_path(size: int) -> Path:

@@ -38,7 +38,7 @@ def print_fields(fields: dict[Any, Any], indent: str = "") -> None:
 
 def _as_text(value: object) -> str:
     if isinstance(value, list):
-        separator = " to " if isinstance(value[0], float) else ", "
+        separator = ", " if isinstance(value[0], str) else " to "
         return separator.join(dict.fromkeys(map(_as_text, value)))
     return (
         "unknown" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)

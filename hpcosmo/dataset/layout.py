@@ -24,7 +24,8 @@ FORMAT_VERSION = 1
 # Runs at one cosmology, of which only spectra are kept, for the likelihood's covariance.
 FIDUCIAL = "fiducial"
 
-_TAKEN = {FIDUCIAL, "density", "k", "modes", "power", "shot_noise", "done", "simulation", "source"}
+_TAKEN = {FIDUCIAL, "density", "k", "modes", "power", "shot_noise", "done", "simulation"}
+_TAKEN |= {"particles", "source"}
 
 
 def column_name(parameter: str) -> str:
@@ -39,6 +40,7 @@ class Blueprint:
     geometry: Geometry
     parameters: dict[str, np.ndarray]  # one value per cube
     simulation: np.ndarray  # cubes with the same number are never split apart
+    particles: np.ndarray  # behind each cube; 0 for a ready-made grid
     recipe: dict[str, Any]  # the settings that shape the cubes; a resumed job must match them
     settings: dict[str, Any]  # the whole configuration, which training starts from
     fiducial_runs: int = 0
@@ -66,7 +68,7 @@ def create_dataset(path: Path, blueprint: Blueprint) -> None:
             fingerprint=blueprint.fingerprint,
         )
         file.update({column_name(name): row for name, row in blueprint.parameters.items()})
-        file["simulation"] = blueprint.simulation
+        file.update(simulation=blueprint.simulation, particles=blueprint.particles)
         if blueprint.sources:
             file["source"] = np.array([os.fsencode(name) for name in blueprint.sources])
         file.update(k=shells.mean_k(geometry.box_size), modes=shells.modes)

@@ -35,7 +35,7 @@ class Dataset:
             self.fingerprint = str(header["fingerprint"])
             names = json.loads(header["parameters"])
             self.parameters = {name: file[column_name(name)][:] for name in names}
-            self.simulation = file["simulation"][:]
+            self.simulation, self.particles = file["simulation"][:], file["particles"][:]
             self.k, self.modes = file["k"][:], file["modes"][:]
             self.power, self.shot_noise = file["power"][:], file["shot_noise"][:]
             self.fiducial_power = file[FIDUCIAL]["power"][:]

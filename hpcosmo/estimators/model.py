@@ -37,7 +37,8 @@ class Description(Settings):
     targets: list[str]
     geometry: Geometry
     recipe: dict[str, Any]  # the dataset's fingerprint, the split and the estimator's settings
-    ranges: dict[str, tuple[float, float]]  # of the training cubes' parameters and shot noise
+    ranges: dict[str, tuple[float, float]]  # of the training cubes' parameters
+    particles: tuple[int, int]  # likewise; 0 for ready-made grids
     error_scale: tuple[float, ...] = ()  # calibrated error over the estimator's own
     validation_error: tuple[float, ...] = ()  # rms, in units of the training labels' spread
 
@@ -57,13 +58,15 @@ class Model:
     def fit(cls, name: str, job: TrainingJob, settings: Settings, recipe: dict[str, Any]) -> Model:
         """Fit on the training cubes, then scale the errors to the validation cubes. Collective."""
         dataset, (train, validation, _) = job.dataset, job.split
-        columns = {**dataset.parameters, "shot_noise": dataset.shot_noise}
         description = Description(
             estimator=name,
             targets=job.targets,
             geometry=dataset.geometry,
             recipe=recipe,
-            ranges={key: (row[train].min(), row[train].max()) for key, row in columns.items()},
+            ranges={
+                key: (row[train].min(), row[train].max()) for key, row in dataset.parameters.items()
+            },
+            particles=(dataset.particles[train].min(), dataset.particles[train].max()),
         )
         model = cls(description, estimator_class(name).fit(job, settings))
         predict = model.estimator.predict
@@ -106,17 +109,15 @@ class Model:
 
         if not math.isclose(box_size, trained.box_size, rel_tol=1e-3):
             refuse("box size in Mpc/h", box_size, trained.box_size, trained.box_size)
-        least_noise, most_noise = ranges["shot_noise"]
-        trained_grid = None if least_noise else (trained.spectrum_mesh, trained.scheme)
+        fewest, most = self.description.particles
+        trained_grid = None if most else (trained.spectrum_mesh, trained.scheme)
         if snapshot.ready_grid != trained_grid:
             kind = "{}³ {} grids".format(*trained_grid) if trained_grid else "particles"
             raise UserError(
                 f"{snapshot.name}: the model was trained on {kind}, and takes only those"
             )
-        if not trained_grid:
-            fewest, most = box_size**3 / most_noise, box_size**3 / least_noise
-            if not 0.98 * fewest <= snapshot.particles <= 1.02 * most:
-                refuse("particle count", snapshot.particles, fewest, most)
+        if not 0.98 * fewest <= snapshot.particles <= 1.02 * most:
+            refuse("particle count", snapshot.particles, fewest, most)
         for name in ("redshift", "h"):
             found = snapshot.parameters.get(name)
             if found is not None and name in ranges and name not in self.description.targets:

@@ -72,7 +72,7 @@ ESTIMATORS: dict[str, tuple[str, str, type[Settings]]] = {
 
 
 class TrainingSettings(Settings):
-    estimators: list[str] | None = None  # see `chosen`
+    estimators: list[str] | None = None  # by default the conv-net, and the likelihood if it applies
     targets: list[str] = Field(default=["omega_m", "sigma_8"], min_length=1)
     test_fraction: float = Field(default=0.1, gt=0, lt=1)
     validation_fraction: float = Field(default=0.1, gt=0, lt=1)
@@ -84,13 +84,6 @@ class TrainingSettings(Settings):
         for name in names or ():
             require_choice("estimator", name, ESTIMATORS)
         return names
-
-    @property
-    def chosen(self) -> list[str]:
-        """By default the conv-net, and the likelihood if it can fit the targets."""
-        if self.estimators is not None:
-            return self.estimators
-        return ["likelihood"] * (set(self.targets) <= {"omega_m", "sigma_8"}) + ["convnet"]
 
 
 class RuntimeSettings(Settings):

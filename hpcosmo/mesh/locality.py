@@ -69,7 +69,7 @@ def _sort(
     """A stable counting sort, so the order does not depend on the threads."""
     shares = [(part.start, part.stop) for part in even_ranges(len(tiles), thread_count())]
     counts = np.zeros((len(shares), along_x * along_y), np.int64)
-    layout = np.float32([1 / box_size, along_x, along_y])
+    layout = np.array([1 / box_size, along_x, along_y], np.float32)
     for_each(lambda n: _count(counts[n], tiles, *shares[n], positions, *layout), len(shares))
     places = np.ascontiguousarray((counts.T.cumsum().reshape(-1, len(shares)) - counts.T).T)
     arrays = sorted_positions, sorted_masses, positions, masses, tiles

@@ -13,6 +13,9 @@ from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
 from hpcosmo.nbody.settings import SimulationSettings
 from hpcosmo.parallel.resources import require_memory
 
+# Steps are equal in this power of a: shorter late on, when orbits in halos limit the accuracy.
+_SPACING = 4 / 3
+
 
 @dataclass(frozen=True)
 class Universe:
@@ -53,7 +56,7 @@ def run_simulation(
         linear_density(power, box_size, settings.particles, seed, *options), box_size
     )
     first, last = 1 / (1 + settings.initial_redshift), 1 / (1 + settings.redshift)
-    times = np.linspace(first, last, settings.steps + 1)
+    times = np.linspace(first**_SPACING, last**_SPACING, settings.steps + 1) ** (1 / _SPACING)
     positions, velocities = cola.evolve(
         displacements, cosmology.omega_m, box_size, settings.force_mesh, times
     )

@@ -10,14 +10,14 @@ from numba.extending import intrinsic
 _LANE = ir.IntType(32)
 
 
-def _packed(builder: Any, items: list[Any]) -> Any:
+def packed(builder: Any, items: list[Any]) -> Any:
     lanes = ir.Constant(ir.VectorType(items[0].type, len(items)), ir.Undefined)
     for lane, item in enumerate(items):
         lanes = builder.insert_element(lanes, item, _LANE(lane))
     return lanes
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
@@ -30,9 +30,9 @@ def add_scaled(_: Any, array: Any, index: Any, outer: Any, inner: Any, values: A
     real = array.dtype
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first, second = (_packed(builder, [factor] * values.count) for factor in arguments[2:4])
-        scaled = builder.fmul(second, _packed(builder, cgutils.unpack_tuple(builder, arguments[4])))
-        place = _address(context, builder, array, arguments[0], arguments[1])
+        first, second = (packed(builder, [factor] * values.count) for factor in arguments[2:4])
+        scaled = builder.fmul(second, packed(builder, cgutils.unpack_tuple(builder, arguments[4])))
+        place = address(context, builder, array, arguments[0], arguments[1])
         place = builder.bitcast(place, scaled.type.as_pointer())
         product = builder.fmul(first, scaled, flags=["contract"])
         total = builder.fadd(builder.load(place, align=4), product, flags=["contract"])
@@ -50,9 +50,9 @@ def mix_rows(_: Any, array: Any, starts: Any, weights: Any) -> Any:
         vector, total = ir.VectorType(context.get_value_type(array.dtype), 4), None
         pairs = zip(*(cgutils.unpack_tuple(builder, part) for part in arguments[1:]), strict=True)
         for start, weight in pairs:
-            place = _address(context, builder, array, arguments[0], start)
+            place = address(context, builder, array, arguments[0], start)
             row = builder.load(builder.bitcast(place, vector.as_pointer()), align=4)
-            term = builder.fmul(_packed(builder, [weight] * 4), row, flags=["contract"])
+            term = builder.fmul(packed(builder, [weight] * 4), row, flags=["contract"])
             total = term if total is None else builder.fadd(total, term, flags=["contract"])
         lanes = [builder.extract_element(total, _LANE(lane)) for lane in range(4)]
         return context.make_tuple(builder, result, lanes)
@@ -65,7 +65,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading array[index] into the cache. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        place = _address(context, builder, array, *arguments)
+        place = address(context, builder, array, *arguments)
         place, integer = builder.bitcast(place, cgutils.voidptr_t), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [place.type, integer, integer, integer])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")

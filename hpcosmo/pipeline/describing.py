@@ -44,5 +44,6 @@ def _model(model: Model) -> dict[str, Any]:
         "estimator": description.estimator,
         "targets": description.targets,
         **description.geometry.as_dict(),
+        "particles": list(description.particles),
         "trained_on": description.as_dict()["ranges"],
     }

@@ -78,7 +78,8 @@ def _cache() -> str:
 
 def _parallel_write(comm: Intracomm, folder: Path) -> str:
     trial = on_root(comm, lambda: Path(tempfile.mkdtemp(".hpcosmo", dir=folder)) / "trial.h5")
-    blueprint = Blueprint(Binning(grid=4).in_box(1), {}, np.arange(comm.size), {}, {})
+    rows = np.arange(comm.size)
+    blueprint = Blueprint(Binning(grid=4).in_box(1), {}, rows, rows, {}, {})
     on_root(comm, lambda: create_dataset(trial, blueprint))
     file = SharedFile(trial, comm)
     file.put("/shot_noise", (comm.rank,), np.array([comm.rank + 1.0]))

@@ -60,7 +60,7 @@ def plan_run(config: Config, ranks: int, threads: int) -> dict[str, dict[str, An
         }
     }
     cubes = suite.simulations * (1 - training.test_fraction - training.validation_fraction)
-    for name in training.chosen:
+    for name in training.estimators or ["convnet"]:
         if isinstance(settings := config.estimator_settings(name), NetworkSettings):
             voxels = settings.epochs * cubes * geometry.grid**3
             stages[f"train {name}"] = {

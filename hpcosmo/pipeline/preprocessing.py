@@ -8,6 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
 from hpcosmo.dataset.cubes import Cube, reduce_to_cube
@@ -112,6 +114,7 @@ def _blueprint(
     first_row: int | None,
 ) -> Blueprint:
     parameters, simulation = label_snapshots(entries, table, first_row)
+    particles = np.array([entry.particles for entry in entries])
     listing = repr([(str(entry.first_file), entry.stacked) for entry in entries])
     recipe = {
         "snapshots": f"{len(entries)} (list {hashlib.sha256(listing.encode()).hexdigest()[:8]})",
@@ -119,5 +122,5 @@ def _blueprint(
         "geometry": geometry.as_dict(),
     }
     return Blueprint(
-        geometry, parameters, simulation, recipe, {}, sources=[e.name for e in entries]
+        geometry, parameters, simulation, particles, recipe, {}, sources=[e.name for e in entries]
     )

@@ -19,7 +19,7 @@ from hpcosmo.pipeline.folder import RunFolder
 from hpcosmo.pipeline.suite import Suite
 from hpcosmo.pipeline.training import (
     check_resumable,
-    check_trainable,
+    choose_estimators,
     train_estimators,
     training_config,
 )
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> list[Outcome]:
     suite = Suite(config, comm)
     blueprint = suite.blueprint()
-    check_trainable(config, blueprint.geometry, blueprint.parameters, blueprint.simulation)
+    choose_estimators(config, blueprint.geometry, blueprint.parameters, blueprint.simulation)
 
     def claim() -> None:
         rows_to_do(folder.dataset, blueprint)

@@ -62,6 +62,7 @@ class Suite:
             self.geometry,
             {name: np.array([row[name] for row in rows]) for name in rows[0]},
             np.arange(len(rows)),
+            np.full(len(rows), self.config.suite.particles**3),
             suite_recipe(self.config),
             self.config.as_dict(),
             self.config.suite.covariance_runs,

@@ -52,10 +52,10 @@ def split_cubes(simulation: np.ndarray, settings: TrainingSettings) -> Split:
     return split_by_simulation(simulation, *fractions, settings.seed)
 
 
-def check_trainable(
+def choose_estimators(
     config: Config, geometry: Geometry, parameters: dict[str, np.ndarray], simulation: np.ndarray
-) -> None:
-    """Raise now what training would raise later."""
+) -> list[str]:
+    """Those to train. Raises now what training them would raise later."""
     training = config.training
     train = split_cubes(simulation, training).train
     for name in training.targets:
@@ -63,10 +63,18 @@ def check_trainable(
             raise UserError(f"no parameter '{name}' to train on; {suggest(name, parameters)}")
         if not np.ptp(parameters[name][train]) > 0:
             raise UserError(f"{name} does not vary among the cubes; drop it from training.targets")
-    if "likelihood" in training.chosen:
-        check_likelihood(config.likelihood, geometry, training.targets)
-    if "paper" in training.chosen:
+    if "paper" in (training.estimators or ()):
         config.paper.sub_cube_in(geometry.grid)
+    names = ["likelihood", "convnet"] if training.estimators is None else training.estimators
+    if "likelihood" in names:
+        try:
+            check_likelihood(config.likelihood, geometry, training.targets, parameters)
+        except UserError as error:
+            if training.estimators:
+                raise
+            log.info("leaving out the likelihood: %s", error)
+            names.remove("likelihood")
+    return list(dict.fromkeys(["prior_mean", *names]))
 
 
 def check_resumable(config: Config, fingerprint: str, folder: RunFolder) -> None:
@@ -84,9 +92,9 @@ def check_resumable(config: Config, fingerprint: str, folder: RunFolder) -> None
 def train_estimators(config: Config, dataset: Dataset, folder: RunFolder, comm: Intracomm) -> None:
     """Collective."""
     training = config.training
-    check_trainable(config, dataset.geometry, dataset.parameters, dataset.simulation)
+    names = choose_estimators(config, dataset.geometry, dataset.parameters, dataset.simulation)
     split = split_cubes(dataset.simulation, training)
-    for name in on_root(comm, lambda: _claim(config, dataset, folder)):
+    for name in on_root(comm, lambda: _claim(config, dataset, folder, names)):
         log.info("fitting %s", name)
         memory = needs.training_memory(config, name, dataset.geometry, comm.size)
         require_memory(f"training {name}", memory, comm)
@@ -106,7 +114,7 @@ def _recipe(config: Config, fingerprint: str, name: str) -> dict[str, Any]:
     return {"dataset": fingerprint, "training": training, name: settings}
 
 
-def _claim(config: Config, dataset: Dataset, folder: RunFolder) -> list[str]:
+def _claim(config: Config, dataset: Dataset, folder: RunFolder, names: list[str]) -> list[str]:
     """Make the folder this job's, and list the estimators that it lacks."""
     check_resumable(config, dataset.fingerprint, folder)
     _link_dataset(dataset, folder.dataset)
@@ -114,7 +122,6 @@ def _claim(config: Config, dataset: Dataset, folder: RunFolder) -> list[str]:
     tables = config.model_dump(mode="json", exclude_none=True, exclude=set(_DATA_SECTIONS))
     made_by = {name: dataset.settings[name] for name in _DATA_SECTIONS if name in dataset.settings}
     write_config(folder.config, made_by | tables)
-    names = dict.fromkeys(["prior_mean", *config.training.chosen])
     return [name for name in names if not folder.model(name).exists()]
 
 

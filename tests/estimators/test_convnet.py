@@ -1,8 +1,11 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
 
 from hpcosmo.estimators.convnet.batches import Batches
+from hpcosmo.estimators.convnet.narrow_layer import NarrowLayer
 from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.convnet.training import learning_rate
@@ -33,6 +36,34 @@ def test_batch_norm_equals_torchs():
         torch.testing.assert_close(*[torch.autograd.grad(y, x, upstream) for y in outputs])
     torch.testing.assert_close(ours.running_mean, theirs.running_mean)
     torch.testing.assert_close(ours.running_var, theirs.running_var)
+
+
+@pytest.mark.parametrize(
+    ("samples", "inputs", "channels", "kernel", "size"),
+    [(3, 1, 2, 3, 20), (2, 2, 12, 4, 31), (2, 2, 4, 4, 12), (1, 2, 2, 3, 5)],
+)
+def test_narrow_layer_equals_torchs_layers(samples, inputs, channels, kernel, size):
+    torch.manual_seed(0)
+    layer = NarrowLayer(inputs, channels, kernel, 0.01)
+    torch.nn.init.normal_(layer.norm.weight)
+    torch.nn.init.normal_(layer.norm.bias)
+    norm = torch.nn.BatchNorm3d(channels)
+    norm.load_state_dict(layer.norm.state_dict())
+    tail = torch.nn.LeakyReLU(0.01), torch.nn.AvgPool3d(2)
+    stock = torch.nn.Sequential(copy.deepcopy(layer.convolution), norm, *tail).double()
+    for _ in range(2):
+        x = torch.rand(samples, inputs, size, size, size, requires_grad=inputs > 1)
+        wanted = [x] * x.requires_grad
+        ours, theirs = layer(x), stock(x.double())
+        upstream = torch.randn_like(ours)
+        found = ours, *torch.autograd.grad(ours, [*wanted, *layer.parameters()], upstream)
+        expected = theirs, *torch.autograd.grad(theirs, [*wanted, *stock.parameters()], upstream)
+        for one, other in zip(found, expected, strict=True):
+            torch.testing.assert_close(
+                one, other.float(), rtol=0, atol=1e-4 * other.abs().max().item()
+            )
+    with torch.no_grad():
+        torch.testing.assert_close(layer.eval()(x), stock.eval()(x.double()).float())
 
 
 def test_an_epoch_visits_every_training_tile_once():

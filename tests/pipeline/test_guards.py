@@ -5,7 +5,16 @@ import signal
 
 import pytest
 
-from tests.support import cubes_done, hpcosmo, ranks_of, refusal, running, settings, wait_until
+from tests.support import (
+    cubes_done,
+    hpcosmo,
+    python,
+    ranks_of,
+    refusal,
+    running,
+    settings,
+    wait_until,
+)
 
 
 def test_second_job_is_refused_and_a_signal_stops_the_first(tiny_config, tmp_path):
@@ -18,6 +27,32 @@ def test_second_job_is_refused_and_a_signal_stops_the_first(tiny_config, tmp_pat
         assert job.wait(60) == 75
     assert "the same command resumes" in (tmp_path / "log").read_text()
     assert 0 < cubes_done(path) < 5000
+
+
+NO_FLOCK = """
+import errno, fcntl, os, sys
+from pathlib import Path
+
+def flock(*_):
+    raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+fcntl.flock = flock
+from hpcosmo.cli.job import mpi_job
+from hpcosmo.parallel.locking import exclusive
+
+with mpi_job() as comm, exclusive(Path(sys.argv[1]), comm):
+    if sys.argv[2] == "die":
+        os._exit(9)
+    print("held")
+    with exclusive(Path(sys.argv[1]), comm):
+        print("held twice")
+"""
+
+
+def test_locking_on_a_file_system_without_flock(tmp_path):
+    python(NO_FLOCK, tmp_path / "dataset.h5", "die", status=9)
+    result = python(NO_FLOCK, tmp_path / "dataset.h5", "live", status=2)
+    assert (result.stdout, "another job" in result.stderr) == ("held\n", True)
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ from hpcosmo.mesh.shells import Spectrum
 
 path, density = Path(sys.argv[1]), np.zeros((820,) * 3, np.float32)
 density[-1, -1, -1] = 7
-blueprint = Blueprint(Binning(grid=820, spectrum_mesh=4).in_box(1), {}, np.arange(1), {}, {})
+blueprint = Blueprint(Binning(grid=820, spectrum_mesh=4).in_box(1), {}, *np.ones((2, 1)), {}, {})
 with mpi_job() as comm, writing_dataset(path, blueprint, comm) as writer:
     writer.write(0, Cube(density, Spectrum(*np.ones((3, 1)), 1.0)))
 print(density.nbytes > 2**31, open_dataset(path).density[0, -1, -1, -2:])

@@ -29,6 +29,15 @@ def test_ranks_do_not_change_the_results(tiny_config, tiny_run, tmp_path, ranks)
     assert_same_weights(folder / "models/convnet.npz", tiny_run / "models/convnet.npz")
 
 
+def test_more_ranks_than_samples_in_a_batch(tiny_run, tmp_path):
+    options = ["--estimator=convnet", "--set=convnet.batch_size=2", "--set=convnet.epochs=0.5"]
+    for ranks in (1, 3):
+        hpcosmo(
+            "train", tiny_run / "dataset.h5", "-o", tmp_path / f"{ranks}", *options, ranks=ranks
+        )
+    assert_same_weights(tmp_path / "3/models/convnet.npz", tmp_path / "1/models/convnet.npz")
+
+
 def test_dataset_holds_what_its_snapshots_give(tiny_run):
     dataset = api.open_dataset(tiny_run / "dataset.h5")
     snapshot = api.open_snapshot(tiny_run / "snaps/snapshot_0007.hdf5")

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from hpcosmo.estimators.convnet.narrow_layer import NarrowLayer
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.settings import NetworkSettings, PaperSettings
 
@@ -16,15 +17,8 @@ def build_network(settings: NetworkSettings, targets: int) -> nn.Module:
 class PaperNetwork(nn.Module):
     """A reconstruction of the paper's Figure 6, with 1.67 million parameters at 64³."""
 
-    # Channels, kernel, stride, and whether average pooling follows.
-    CONVOLUTIONS = (
-        (2, 3, 1, True),
-        (12, 4, 1, True),
-        (64, 4, 2, False),
-        (64, 3, 1, False),
-        (128, 2, 1, False),
-        (128, 2, 1, False),
-    )
+    POOLED = ((2, 3), (12, 4))  # channels and kernel
+    CONVOLUTIONS = ((64, 4, 2), (64, 3, 1), (128, 2, 1), (128, 2, 1))  # and stride
     DENSE = (1024, 256)
     LEAK = 0.01
 
@@ -32,12 +26,14 @@ class PaperNetwork(nn.Module):
         super().__init__()
         layers: list[nn.Module] = []
         width = 1
-        for channels, kernel, stride, pooled in self.CONVOLUTIONS:
+        for channels, kernel in self.POOLED:
+            layers.append(NarrowLayer(width, channels, kernel, self.LEAK))
+            width, size = channels, (size - kernel + 1) // 2
+        for channels, kernel, stride in self.CONVOLUTIONS:
             # Batch normalisation would cancel a bias.
             layers += [nn.Conv3d(width, channels, kernel, stride, bias=False)]
             layers += [SharedBatchNorm(channels), nn.LeakyReLU(self.LEAK)]
-            layers += [nn.AvgPool3d(2)] if pooled else []
-            width, size = channels, ((size - kernel) // stride + 1) // (1 + pooled)
+            width, size = channels, (size - kernel) // stride + 1
         layers.append(nn.Flatten())
         width *= size**3
         for units in self.DENSE:

@@ -35,13 +35,22 @@ class SharedBatchNorm(nn.BatchNorm3d):
         centred = x - self.running_mean[:, None, None, None]
         voxels = (0, 2, 3, 4)
         count = torch.full_like(self.running_mean, x.numel() // self.num_features)
-        local = torch.stack([count, centred.sum(voxels), centred.square().sum(voxels)])
-        count, total, squares = _SumOverRanks.apply(local, self.rank_sum)
+        moments = torch.stack([count, centred.sum(voxels), centred.square().sum(voxels)])
+        scale, shift = self.coefficients(moments)
+        return torch.addcmul(shift[:, None, None, None], centred, scale[:, None, None, None])
+
+    def coefficients(self, moments: Tensor) -> tuple[Tensor, Tensor]:
+        """The scale and shift for x − running_mean, from this rank's count, sum and squares of it.
+
+        In training this moves the running statistics on.
+        """
+        if not self.training:
+            return self.weight * torch.rsqrt(self.running_var + self.eps), self.bias
+        count, total, squares = _SumOverRanks.apply(moments, self.rank_sum)
         mean = total / count
         variance = (squares / count - mean.square()).clamp(min=0)
         with torch.no_grad():
             self.running_mean += self.momentum * mean
             self.running_var.lerp_(variance * count / (count - 1).clamp(min=1), self.momentum)
         scale = self.weight * torch.rsqrt(variance + self.eps)
-        shift = self.bias - mean * scale
-        return torch.addcmul(shift[:, None, None, None], centred, scale[:, None, None, None])
+        return scale, self.bias - mean * scale

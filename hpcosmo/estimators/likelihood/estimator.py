@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -64,9 +65,11 @@ class Likelihood(Estimator):
         return Estimate(best.values[columns], best.errors[columns], best.at_bound[columns])
 
 
-def check_likelihood(settings: LikelihoodSettings, geometry: Geometry, targets: list[str]) -> None:
-    if not set(targets) <= set(PARAMETERS):
-        raise UserError("the likelihood fits only omega_m and sigma_8; use --estimator convnet")
+def check_likelihood(
+    settings: LikelihoodSettings, geometry: Geometry, targets: list[str], known: Iterable[str]
+) -> None:
+    if not set(targets) <= set(PARAMETERS) <= set(known):
+        raise UserError("the likelihood fits only omega_m and sigma_8, and needs labels for both")
     _bands(settings, geometry)
 
 
