@@ -1,5 +1,7 @@
 """One N-body step from a z = 0 state, beside JaxPM and beside the step's own two FFTs."""
 
+from collections.abc import Callable
+
 import jax
 import numpy as np
 import pyfftw
@@ -11,14 +13,17 @@ from hpcosmo.mesh.fourier import Grid
 from hpcosmo.nbody.cola import Particles, Step
 from hpcosmo.parallel.threads import thread_count
 
-LARGEST_MESH = 512  # for JaxPM's memory
+LARGEST = 256  # for JaxPM's memory
 
 
 def same_forces(results: dict[str, np.ndarray]) -> None:
-    # The codes filter the force differently near the mesh scale.
-    ours, theirs = results["hpcosmo"].ravel(), np.ravel(results["JaxPM"])
-    assert np.corrcoef(ours, theirs)[0, 1] > 0.99
-    assert abs(ours @ theirs / (theirs @ theirs) - 1) < 0.1
+    """The codes filter the force differently near the mesh scale, so compare its coarse means."""
+    quarter = len(results["JaxPM"]) // 4
+    ours, theirs = (
+        np.reshape(results[name], (4, quarter) * 3 + (3,)).mean(axis=(1, 3, 5), dtype=float)
+        for name in ("hpcosmo", "JaxPM")
+    )
+    assert np.linalg.norm(ours - theirs) < 0.1 * np.linalg.norm(theirs)
 
 
 def bare_transforms(mesh: int) -> dict:
@@ -38,34 +43,43 @@ def bare_transforms(mesh: int) -> dict:
     }
 
 
-def compare(size: int, mesh: int) -> None:
-    positions = hpcosmo.open_snapshot(snapshot_path(size)).positions
+def own_step(positions: np.ndarray, size: int, mesh: int) -> Callable[[], np.ndarray]:
+    """A whole step that moves nothing, and whose first kick is the force."""
     particles = Particles(np.zeros((2, size**3, 3), np.float32), float(size), mesh)
     particles.positions[:] = positions
-    cells, velocities = jax.numpy.array(positions * (mesh / size)), jax.numpy.zeros(positions.shape)
 
-    def ours() -> np.ndarray:
+    def step() -> np.ndarray:
         particles.take(Step(1.0, (0.0, 0.0), 0.0, (0.0, 0.0)))
         return particles.momenta
 
+    return step
+
+
+def jaxpm_step(positions: np.ndarray, size: int) -> Callable[[], jax.Array]:
+    cells = jax.numpy.array(positions.reshape(size, size, size, 3))
+    velocities = jax.numpy.zeros_like(cells)
+
     @jax.jit
-    def jax_step(cells: jax.Array, velocities: jax.Array, drift: float) -> tuple:
-        force = pm_forces(cells, mesh_shape=(mesh,) * 3)
-        velocities += force * (mesh / size) ** 2  # from counts and cells to δ and Mpc/h
+    def step(cells: jax.Array, velocities: jax.Array, drift: float) -> tuple:
+        velocities += pm_forces(cells, mesh_shape=(size,) * 3)
         return cells + drift * velocities, velocities
 
-    def theirs() -> jax.Array:
-        return jax.block_until_ready(jax_step(cells, velocities, 0.0))[1]
-
-    transforms = bare_transforms(mesh)
-    seconds = race({"hpcosmo": ours, "JaxPM": theirs, **transforms}, same_forces)
-    floor = min(seconds.pop(name) for name in transforms)
-    note = f"{seconds['hpcosmo'] / floor:.1f}x its bare FFTs"
-    report("N-body step", f"{size}³ on {mesh}³", seconds, note)
+    return lambda: jax.block_until_ready(step(cells, velocities, 0.0))[1]
 
 
 def main(sizes: list[int]) -> None:
-    for size in sizes:
-        for mesh in (2 * size, size):
-            if 2 * size <= LARGEST_MESH:
-                compare(size, mesh)
+    for size in (size for size in sizes if size <= LARGEST):
+        positions = hpcosmo.open_snapshot(snapshot_path(size)).positions
+        # JaxPM takes only a mesh that equals the particles; hpcosmo's default is twice that.
+        contenders = {
+            "hpcosmo": own_step(positions, size, size),
+            "JaxPM": jaxpm_step(positions, size),
+        }
+        report("N-body step", f"{size}³ on {size}³", race(contenders, same_forces))
+        for mesh in (size, 2 * size):
+            contenders = {"hpcosmo": own_step(positions, size, mesh), **bare_transforms(mesh)}
+            seconds = race(contenders, lambda _: None)
+            step = seconds.pop("hpcosmo")
+            times = f"{step:.3g} | bare FFTs {min(seconds.values()):.3g}"
+            note = f"{step / min(seconds.values()):.1f}x as long"
+            print(f"| N-body step | {size}³ on {mesh}³ | {times} | | {note} |", flush=True)

@@ -15,6 +15,7 @@ from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.training import Trainer
 from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import PaperSettings, RuntimeSettings
+from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.world import start_mpi
 
 BATCH, STEPS = 32, 16
@@ -58,6 +59,7 @@ class Augmented(torch.utils.data.Dataset):
 
 
 def main(sizes: list[int]) -> None:
+    keep_freed_memory()  # as the trainer would, for both sides
     comm, dataset = start_mpi(), hpcosmo.open_dataset(training_set())
     labels = dataset.labels(TARGETS)
     labels = (labels - labels.mean(axis=0)) / labels.std(axis=0)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import float32, uint64
-from scipy.integrate import fixed_quad
 
 from hpcosmo.cosmology.growth import Growth, expansion_rate
 from hpcosmo.mesh.stencils import BLOCK, LOOK_AHEAD
@@ -75,6 +74,8 @@ def evolve(
 
 def steps(omega_m: float, growth: Growth, times: np.ndarray) -> Iterator[Step]:
     """Kicks between the midpoints of `times`, and drifts between `times`; the last only kicks."""
+    from scipy.integrate import fixed_quad
+
     n = _RESIDUAL_POWER
     kick_times = np.concatenate([times[:1], (times[1:] + times[:-1]) / 2, times[-1:]])
     for a, a_next, before, after in zip(

@@ -1,7 +1,8 @@
-"""Refusing, before it starts, a job that cannot fit in memory or on disk."""
+"""Memory and disk, and refusing before it starts a job that cannot fit in them."""
 
 from __future__ import annotations
 
+import ctypes
 import os
 import shutil
 from collections import Counter
@@ -66,6 +67,14 @@ def _tightest_node(own_bytes: float, comm: Intracomm | None) -> tuple[float, int
     needs = gather_on_node(comm, own_bytes)[1] if comm else [own_bytes]
     node = sum(needs), node_memory(), sum(map(bool, needs))
     return max(comm.allgather(node) if comm else [node], key=lambda one: one[0] - one[1])
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep freed blocks, or each step's tensors are faulted in afresh."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 1 << 25)
 
 
 def free_disk(path: Path) -> int:

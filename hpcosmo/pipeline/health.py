@@ -106,9 +106,13 @@ def _devices(comm: Intracomm) -> str:
 def _gradients(comm: Intracomm) -> str:
     device = local_device(comm, "auto")
     exchange = open_exchange(comm, "auto", device)
-    total = exchange.sum(torch.tensor([comm.rank + 1.0], device=device)).cpu().numpy()
+    layer = torch.nn.Linear(1, 1, bias=False, device=device)
+    torch.nn.init.zeros_(layer.weight)
+    network, optimizer = exchange.wrap(layer, torch.optim.SGD(layer.parameters(), comm.size))
+    network(torch.tensor([comm.rank + 1.0], device=device)).backward()
+    optimizer.step()
     exchange.close()
-    _require_sum_of_ranks(total, comm)
+    _require_sum_of_ranks(-layer.weight.detach().cpu().numpy().round(), comm)
     return "its allreduce is right" if find_spec("horovod") else "not installed; torch DDP works"
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import hdf5plugin  # noqa: F401  (registers Blosc, which Quijote uses)
 import numpy as np
 
 from hpcosmo.snapshots.contents import RowReader
@@ -18,6 +17,8 @@ def open_hdf5(path: Path) -> h5py.File:
 def row_reader(path: Path, name: str) -> RowReader:
     def read(rows: Any) -> np.ndarray:
         with open_hdf5(path) as file:
+            if file[name].chunks or file[name].is_virtual:  # so it may be compressed
+                import hdf5plugin  # noqa: F401  (registers Blosc, which Quijote uses)
             return file[name][rows]
 
     return read
