@@ -14,7 +14,7 @@ def over_linear(universe, mesh):
 
 
 @pytest.mark.parametrize(
-    ("particles", "mesh", "redshift"), [(48, 96, 0), (42, 126, 1), (80, 80, 0), (48, 74, 0)]
+    ("particles", "mesh", "redshift"), [(48, 96, 0), (42, 126, 1), (80, 80, 0), (48, 110, 0)]
 )
 def test_large_scales_recover_the_input_spectrum(cosmology, particles, mesh, redshift):
     options = {"mesh": mesh, "redshift": redshift, "steps": 8, "fixed_amplitude": True}
