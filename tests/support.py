@@ -88,8 +88,11 @@ def running(*arguments, log, ranks=1):
         job.wait()
 
 
-def ranks_of(job):
-    return [child for child in job.children(recursive=True) if "hpcosmo" in child.name()] or [job]
+def wait_for_ranks(job, count):
+    def ranks():
+        return [child for child in job.children(recursive=True) if child.name() == "hpcosmo"]
+
+    return [job] if count == 1 else wait_until(lambda: len(found := ranks()) == count and found)
 
 
 def wait_until(condition, seconds=120):

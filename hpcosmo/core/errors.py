@@ -12,7 +12,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: its nearest choice, or else all of them."""
     choices = list(choices)
     nearest = get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+    return (
+        f"did you mean '{nearest[0]}'?"
+        if nearest
+        else f"choose from: {', '.join(choices) or 'none'}"
+    )
 
 
 def require_choice(what: str, word: str, choices: Iterable[str]) -> None:

@@ -18,6 +18,9 @@ from hpcosmo.core.errors import UserError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path` that takes its place, whole and durable, on success."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path}: is not a regular file; name a file to write")
+    path = path.resolve() if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}-{path.name}")
     try:
@@ -38,6 +41,9 @@ def remove_drafts(folder: Path, ending: str = "") -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    if path.is_char_device() or path.is_fifo():  # such as /dev/null
+        path.write_text(text, encoding="utf-8")
+        return
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcosmo.core.errors import UserError, suggest
+from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import check_stamp
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
@@ -62,11 +62,6 @@ class Dataset:
 
     def labels(self, names: list[str]) -> np.ndarray:
         """(cube, name) values of the named parameters."""
-        for name in names:
-            if name not in self.parameters:
-                raise UserError(
-                    f"{self.path}: has no parameter '{name}'; {suggest(name, self.parameters)}"
-                )
         return np.column_stack([self.parameters[name] for name in names])
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import remove_drafts
 from hpcosmo.estimators.model import MODELS_FOLDER
 
@@ -39,7 +40,13 @@ class RunFolder:
     def predictions(self, estimator: str) -> Path:
         return self.root / "predictions" / f"{estimator}.json"
 
-    def remove_drafts(self) -> None:
+    def take_over(self) -> None:
+        """Clear what a killed job left half written. A folder that is no run's is refused."""
+        if self.config.exists() and b"hpcosmo_version" not in self.config.read_bytes():
+            raise UserError(
+                f"{self.config}: was not written by hpcosmo, and would be overwritten; "
+                "rename it, or choose another output"
+            )
         for path in (self.model(""), self.checkpoint(""), self.predictions("")):
             remove_drafts(path.parent)
         for path in (self.metrics, self.report):

@@ -12,12 +12,12 @@ PROCESS_BYTES = 0.3e9
 _TORCH_BYTES = 0.4e9
 READING_BYTES = PROCESS_BYTES + 0.2e9  # with chunks of particles in flight
 
-# Rough costs on one current server core, in seconds; see docs/performance.md.
-_PER_PARTICLE_STEP = 40e-9
-_PER_CELL_STEP = 4.5e-9
+# Rough costs on one current server core, in seconds.
+_PER_PARTICLE_STEP = 35e-9
+_PER_CELL_STEP = 6e-9
 _STEPS_OUTSIDE_THE_LOOP = 2.5  # initial conditions, the last kick and binning
-_PER_TRAINING_VOXEL = {"convnet": 45e-9, "paper": 150e-9}
-_BYTES_PER_TRAINING_VOXEL = {"convnet": 80, "paper": 120}
+_PER_TRAINING_VOXEL = {"convnet": 27e-9, "paper": 13e-9}
+_BYTES_PER_TRAINING_VOXEL = {"convnet": 80, "paper": 40}
 
 
 def cube_bytes(geometry: Geometry) -> int:

@@ -19,7 +19,7 @@ from hpcosmo.pipeline.folder import RunFolder
 from hpcosmo.pipeline.suite import Suite
 from hpcosmo.pipeline.training import (
     check_resumable,
-    choose_estimators,
+    plan_training,
     train_estimators,
     training_config,
 )
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> list[Outcome]:
     suite = Suite(config, comm)
     blueprint = suite.blueprint()
-    choose_estimators(config, blueprint.geometry, blueprint.parameters, blueprint.simulation)
+    plan_training(config, blueprint, comm)
 
     def claim() -> None:
         rows_to_do(folder.dataset, blueprint)
@@ -71,7 +71,7 @@ def report(folder: RunFolder, comm: Intracomm) -> list[Outcome]:
 @contextmanager
 def _holding(folder: RunFolder, comm: Intracomm) -> Iterator[None]:
     with exclusive(folder.config, comm):
-        on_root(comm, folder.remove_drafts)
+        on_root(comm, folder.take_over)
         yield
 
 

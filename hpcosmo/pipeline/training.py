@@ -16,7 +16,7 @@ from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import write_json
 from hpcosmo.core.progress import log
 from hpcosmo.core.settings import require_same_settings
-from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.dataset.layout import Blueprint
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.splits import Split, split_by_simulation
 from hpcosmo.estimators.likelihood.estimator import check_likelihood
@@ -52,10 +52,9 @@ def split_cubes(simulation: np.ndarray, settings: TrainingSettings) -> Split:
     return split_by_simulation(simulation, *fractions, settings.seed)
 
 
-def choose_estimators(
-    config: Config, geometry: Geometry, parameters: dict[str, np.ndarray], simulation: np.ndarray
-) -> list[str]:
-    """Those to train. Raises now what training them would raise later."""
+def plan_training(config: Config, cubes: Dataset | Blueprint, comm: Intracomm) -> list[str]:
+    """The estimators to train. Raises now what training them would raise later. Collective."""
+    geometry, parameters, simulation = cubes.geometry, cubes.parameters, cubes.simulation
     training = config.training
     train = split_cubes(simulation, training).train
     for name in training.targets:
@@ -63,8 +62,6 @@ def choose_estimators(
             raise UserError(f"no parameter '{name}' to train on; {suggest(name, parameters)}")
         if not np.ptp(parameters[name][train]) > 0:
             raise UserError(f"{name} does not vary among the cubes; drop it from training.targets")
-    if "paper" in (training.estimators or ()):
-        config.paper.sub_cube_in(geometry.grid)
     names = ["likelihood", "convnet"] if training.estimators is None else training.estimators
     if "likelihood" in names:
         try:
@@ -74,6 +71,9 @@ def choose_estimators(
                 raise
             log.info("leaving out the likelihood: %s", error)
             names.remove("likelihood")
+    for name in names:
+        memory = needs.training_memory(config, name, geometry, comm.size)
+        require_memory(f"training {name}", memory, comm)
     return list(dict.fromkeys(["prior_mean", *names]))
 
 
@@ -92,12 +92,10 @@ def check_resumable(config: Config, fingerprint: str, folder: RunFolder) -> None
 def train_estimators(config: Config, dataset: Dataset, folder: RunFolder, comm: Intracomm) -> None:
     """Collective."""
     training = config.training
-    names = choose_estimators(config, dataset.geometry, dataset.parameters, dataset.simulation)
+    names = plan_training(config, dataset, comm)
     split = split_cubes(dataset.simulation, training)
     for name in on_root(comm, lambda: _claim(config, dataset, folder, names)):
         log.info("fitting %s", name)
-        memory = needs.training_memory(config, name, dataset.geometry, comm.size)
-        require_memory(f"training {name}", memory, comm)
         recipe, checkpoint = _recipe(config, dataset.fingerprint, name), folder.checkpoint(name)
         on_root(comm, partial(write_json, folder.checkpoint_recipe(name), recipe))
         job = TrainingJob(

@@ -1,10 +1,14 @@
 """Kills, signals and a full disk, with Horovod and the mpio driver."""
 
 import random
+import re
 import shlex
+import shutil
 import signal
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.support import (
@@ -14,9 +18,9 @@ from tests.support import (
     cubes_done,
     hpcosmo,
     launch,
-    ranks_of,
     running,
     settings,
+    wait_for_ranks,
     wait_until,
 )
 
@@ -36,46 +40,70 @@ def clean(tiny_config, tmp_path_factory):
     return folder
 
 
-def kill_ten_times(arguments, log, progress, window):
-    """SIGKILL a random rank of 1 to 3: at some moment of start-up, or just after some progress."""
-    rng = random.Random(0)
-    for attempt in range(10):
-        before = progress()
-        with running(*arguments, log=log, ranks=rng.randint(1, 3)) as job:
-            if attempt % 3:
-                wait_until(lambda before=before: progress() != before or job.poll() is not None)
-            time.sleep(rng.uniform(0, window if attempt % 3 else 1.5))
-            assert job.poll() is None, log.read_text()
-            rng.choice(ranks_of(job)).kill()
-            assert job.wait(60) != 0
+def kill_ten_times(arguments, folder, progress, window, verify):
+    """SIGKILL a random rank of 1 to 3: at some moment of start-up, or just after some progress.
+
+    A run that finishes first is verified, and another begun. Gives all the runs' logs.
+    """
+    rng, kills, logs, log = random.Random(0), 0, "", folder.with_name("log")
+    while kills < 10:
+        before, ranks, early = progress(), rng.randint(1, 3), kills % 3 == 0
+        with running(*arguments, log=log, ranks=ranks) as job:
+            victim = rng.choice(wait_for_ranks(job, ranks))
+            wait_until(
+                lambda seen=before, now=early: now or progress() != seen or job.poll() is not None
+            )
+            time.sleep(rng.uniform(0, 1.5 if early else window))
+            with suppress(psutil.NoSuchProcess):
+                victim.kill()
+            status = job.wait(60)
+        logs += log.read_text()
+        assert "hpcosmo: error" not in logs
+        kills += status != 0
+        if status == 0:
+            verify()
+            shutil.rmtree(folder)
+    logs += hpcosmo(*arguments, ranks=2).stderr
+    verify()
+    assert not list(folder.rglob(".draft*"))
+    return logs
 
 
 def test_simulate_survives_ten_kills(tiny_config, clean, tmp_path):
-    path = tmp_path / "dataset.h5"
-    arguments = ["simulate", tiny_config, "-o", path, *SUITE]
-    kill_ten_times(arguments, tmp_path / "log", lambda: cubes_done(path), window=0.1)
-    left = 400 + 6 - cubes_done(path)
-    assert 6 < left < 400
-    assert f"simulate: {left}/{left}" in hpcosmo(*arguments, ranks=2).stderr
-    assert_same_dataset(path, clean / "dataset.h5")
-    assert not list(tmp_path.glob(".draft*"))
+    path = tmp_path / "run/dataset.h5"
+    logs = kill_ten_times(
+        ["simulate", tiny_config, "-o", path, *SUITE],
+        path.parent,
+        progress=lambda: cubes_done(path),
+        window=0.1,
+        verify=lambda: assert_same_dataset(path, clean / "dataset.h5"),
+    )
+    assert min(map(int, re.findall(r"simulate: \d+/(\d+)", logs))) < 400
 
 
 def test_train_survives_ten_kills(clean, tmp_path):
-    checkpoint = tmp_path / "checkpoints/convnet.pt"
-    arguments = ["train", clean / "dataset.h5", "-o", tmp_path, *TRAINING]
-    kill_ten_times(
-        arguments, tmp_path / "log", lambda: checkpoint.exists() and checkpoint.stat().st_mtime, 0.5
+    folder, model = tmp_path / "run", "models/convnet.npz"
+
+    def last_saved():
+        with suppress(FileNotFoundError):
+            return (folder / "checkpoints/convnet.pt").stat().st_mtime
+        return None
+
+    logs = kill_ten_times(
+        ["train", clean / "dataset.h5", "-o", folder, *TRAINING],
+        folder,
+        progress=last_saved,
+        window=0.5,
+        verify=lambda: assert_same_weights(folder / model, clean / model),
     )
-    assert "from step 0" not in hpcosmo(*arguments).stderr
-    assert_same_weights(tmp_path / "models/convnet.npz", clean / "models/convnet.npz")
+    assert re.search("from step [1-9]", logs)
 
 
 def test_signal_to_one_rank_stops_training_and_ddp_resumes_it(clean, tmp_path):
     arguments = ["train", clean / "dataset.h5", "-o", tmp_path, *TRAINING]
     with running(*arguments, log=tmp_path / "log", ranks=2) as job:
         wait_until((tmp_path / "checkpoints/convnet.pt").exists)
-        ranks_of(job)[1].send_signal(signal.SIGUSR1)
+        wait_for_ranks(job, 2)[1].send_signal(signal.SIGUSR1)
         assert job.wait(60) == 75
     assert "from step 0" not in hpcosmo(*arguments, *settings("runtime.gradients=ddp")).stderr
     assert_same_weights(tmp_path / "models/convnet.npz", clean / "models/convnet.npz")

@@ -60,12 +60,12 @@ def test_a_failed_job_cancels_the_rest_of_its_chain(checkout):
 
 @pytest.mark.parametrize("signal", ["USR1", "TERM"])
 def test_a_signalled_job_requeues_and_resumes(checkout, tiny_config, tmp_path_factory, signal):
-    longer, path = settings("suite.simulations=120"), checkout.output / "dataset.h5"
+    longer, path = settings("suite.simulations=1200"), checkout.output / "dataset.h5"
     job = checkout.submit("jobs/simulate.slurm", *longer)
     wait_until(lambda: cubes_done(path))
     checkout.run("scancel", "--batch", f"--signal={signal}", job)
     wait_until(lambda: checkout.field(job, "JobState") == "PENDING")
-    assert 0 < cubes_done(path) < 120
+    assert 0 < cubes_done(path) < 1200
     clean = tmp_path_factory.getbasetemp() / "clean.h5"
     hpcosmo("simulate", tiny_config, "-o", clean, *longer)
     checkout.run("scontrol", "update", f"job={job}", "StartTime=now")  # not two minutes from now
@@ -75,7 +75,7 @@ def test_a_signalled_job_requeues_and_resumes(checkout, tiny_config, tmp_path_fa
 
 
 def test_a_cancelled_job_stays_cancelled(checkout):
-    job = checkout.submit("jobs/simulate.slurm", *settings("suite.simulations=2000"))
+    job = checkout.submit("jobs/simulate.slurm", *settings("suite.simulations=9000"))
     wait_until(lambda: cubes_done(checkout.output / "dataset.h5"))
     checkout.run("scancel", job)
     checkout.finish(job, "CANCELLED")

@@ -9,10 +9,10 @@ from tests.support import (
     cubes_done,
     hpcosmo,
     python,
-    ranks_of,
     refusal,
     running,
     settings,
+    wait_for_ranks,
     wait_until,
 )
 
@@ -23,7 +23,7 @@ def test_second_job_is_refused_and_a_signal_stops_the_first(tiny_config, tmp_pat
     with running(*arguments, log=tmp_path / "log", ranks=2) as job:
         wait_until(lambda: cubes_done(path))
         assert "another job" in refusal(*arguments)
-        ranks_of(job)[1].send_signal(signal.SIGTERM)
+        wait_for_ranks(job, 2)[1].send_signal(signal.SIGTERM)
         assert job.wait(60) == 75
     assert "the same command resumes" in (tmp_path / "log").read_text()
     assert 0 < cubes_done(path) < 5000

@@ -132,3 +132,6 @@ def test_files_of_another_kind_are_kept(tiny_config, copy):
     assert "snapshot itself" in refusal("power", snapshot, "-o", snapshot)
     assert "not an hpcosmo model" in refusal("predict", snapshot, snapshot)
     assert contents(copy) == before
+    own = shutil.copy(tiny_config, copy / "snaps/config.toml")
+    assert "would be overwritten" in refusal("run", own, "-o", copy / "snaps")
+    assert own.read_text() == tiny_config.read_text()

@@ -1,0 +1,32 @@
+"""Run folders that earlier releases wrote. They are never regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import hpcosmo
+from hpcosmo.pipeline.config import load_config
+
+FOLDERS = sorted(Path(__file__).with_name("stored").iterdir())
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("estimator", ["prior_mean", "likelihood", "convnet"])
+def test_stored_models_repeat_their_predictions(folder, estimator):
+    dataset = hpcosmo.open_dataset(folder / "dataset.h5")
+    assert len(dataset) == load_config(str(folder / "config.toml")).suite.simulations
+    stored = json.loads((folder / f"predictions/{estimator}.json").read_text())
+    found = hpcosmo.load_model(folder, estimator).predict_cube(dataset.cube(stored["cubes"][0]))
+    for key in ("value", "error"):
+        np.testing.assert_allclose([one[key] for one in found.values()], stored[f"{key}s"][0], 1e-3)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with h5py.File(shutil.copy(FOLDERS[0] / "dataset.h5", tmp_path), "r+") as file:
+        file.attrs["format_version"] = 999
+    with pytest.raises(hpcosmo.UserError, match="upgrade hpcosmo"):
+        hpcosmo.open_dataset(tmp_path / "dataset.h5")
