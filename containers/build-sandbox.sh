@@ -32,7 +32,7 @@ fi
 if [[ -f ${PIP_CERT:-} ]]; then
     touch "$sandbox/mnt/certificates"
     options+=("--bind=$PIP_CERT:/mnt/certificates:ro")
-    options+=(--env={PIP_CERT,REQUESTS_CA_BUNDLE}=/mnt/certificates)
+    options+=(--env={PIP_CERT,REQUESTS_CA_BUNDLE}"=/mnt/certificates")
 fi
 apptainer exec --userns --writable --no-home --pwd / "${options[@]}" "$sandbox" \
     bash /mnt/source/containers/install.sh "$mpi" cpu

@@ -4,8 +4,8 @@ Each thread owns a range of x-planes and writes nowhere else, so there are no ra
 node sums its particles in the same order whatever the number of threads. A first pass finds the
 planes that each block of particles spans. The ranges are then cut to hold equal work, and each
 thread skips the blocks that miss its own. Within a block, nodes and weights are worked out in
-vector loops, and each row of a stencil is then added as one vector. What bounds the speed is the
-cache misses of those additions.
+vector loops, and each row of a stencil is then added as one vector. Those scattered additions
+bound the speed, even when the grid is in the cache.
 """
 
 import numpy as np

@@ -46,6 +46,15 @@ def test_equals_direct_summation(mesh):
     assert spectrum.shot_noise == pytest.approx((weights**2).sum() / weights.sum() ** 2)
 
 
+def test_modes_on_bin_edges_fall_alike_in_both_precisions():
+    positions = np.random.default_rng(3).uniform(0, 67.77, (2000, 3)).astype(np.float32)
+    single = power_spectrum(positions, np.float32(67.77), 64)
+    double = power_spectrum(positions.astype(float), 67.77, 64)
+    assert single.modes[:4].tolist() == [13, 33, 79, 117]  # as Quijote lists them
+    np.testing.assert_array_equal(single.modes, double.modes)
+    np.testing.assert_allclose(single.power, double.power, rtol=1e-4)
+
+
 @pytest.mark.parametrize("scheme", ["cic", "tsc", "pcs"])
 def test_uniform_points_give_flat_shot_noise(scheme):
     positions = np.random.default_rng(2).uniform(0, 200, (100_000, 3))
