@@ -21,6 +21,8 @@ POLL_SECONDS = 0.001
 
 
 def load_mpi() -> ModuleType:
+    # Horovod's background thread would otherwise spin in Open MPI on a core that is training.
+    os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
