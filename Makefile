@@ -7,7 +7,7 @@ CLUSTER_VENV ?= .venv-cluster
 BENCHMARK_VENV ?= .venv-bench
 IMAGE ?= build/hpcosmo.sif
 
-.PHONY: install demo test lint cluster test-cluster test-image benchmark clean
+.PHONY: install demo test lint cluster test-cluster test-image benchmark benchmark-gpu clean
 
 install: $(VENV)/installed
 
@@ -63,6 +63,10 @@ $(BENCHMARK_VENV)/installed: pyproject.toml constraints.txt
 
 benchmark: $(BENCHMARK_VENV)/installed
 	$(BENCHMARK_VENV)/bin/python benchmarks/run.py
+
+# Needs an NVIDIA card, and a torch that was built for it.
+benchmark-gpu: install
+	$(BIN)/python benchmarks/gpu.py build/gpu.md
 
 clean:
 	rm -rf $(VENV) $(CLUSTER_VENV) $(BENCHMARK_VENV) build dist .*_cache .hypothesis

@@ -10,7 +10,9 @@ from jaxpm.pm import pm_forces
 
 import hpcosmo
 from hpcosmo.mesh.fourier import Grid
-from hpcosmo.nbody.cola import Particles, Step
+from hpcosmo.nbody.gravity import MeshPotential
+from hpcosmo.nbody.green import whole_force
+from hpcosmo.nbody.particles import Step, take_step
 from hpcosmo.parallel.threads import thread_count
 
 LARGEST = 256  # for JaxPM's memory
@@ -45,12 +47,14 @@ def bare_transforms(mesh: int) -> dict:
 
 def own_step(positions: np.ndarray, size: int, mesh: int) -> Callable[[], np.ndarray]:
     """A whole step that moves nothing, and whose first kick is the force."""
-    particles = Particles(np.zeros((2, size**3, 3), np.float32), float(size), mesh)
-    particles.positions[:] = positions
+    potential = MeshPotential(float(size), whole_force(mesh, 1.0))
+    own, momenta, psi = positions.copy(), np.zeros_like(positions), np.empty((2, size**3, 3), "f4")
+    psi.fill(0)
 
     def step() -> np.ndarray:
-        particles.take(Step(1.0, (0.0, 0.0), 0.0, (0.0, 0.0)))
-        return particles.momenta
+        potential.solve(own)
+        take_step(Step(1.0, 0.0), own, momenta, potential, psi)
+        return momenta
 
     return step
 

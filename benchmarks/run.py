@@ -6,7 +6,16 @@ python benchmarks/run.py [PART ...] [--sizes N ...]
 import argparse
 from importlib import import_module
 
-PARTS = ("binning", "command", "nbody", "training", "ranks", "floors")
+PARTS = (
+    "binning",
+    "command",
+    "nbody",
+    "training",
+    "ranks",
+    "floors",
+    "double_basis",
+    "divergences",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -10,6 +10,7 @@ from harness import race, report, training_set
 from torch import nn
 
 import hpcosmo
+from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.splits import Split
 from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.training import Trainer
@@ -44,18 +45,37 @@ def stock_network() -> nn.Sequential:
 class Augmented(torch.utils.data.Dataset):
     """From memory, which favours the stock side."""
 
-    def __init__(self, density: np.ndarray, labels: np.ndarray) -> None:
+    def __init__(self, density: np.ndarray, labels: np.ndarray, count: int) -> None:
         self.density, self.labels = torch.tensor(density), torch.tensor(labels).float()
+        self.count = count
 
     def __len__(self) -> int:
-        return BATCH * STEPS
+        return self.count
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
         index %= len(self.labels)
         cube = self.density[index].permute(*torch.randperm(3))
-        return cube.flip([axis for axis in range(3) if torch.rand(1) < 0.5])[None], self.labels[
-            index
-        ]
+        flipped = cube.flip([axis for axis in range(3) if torch.rand(1) < 0.5])
+        return flipped[None], self.labels[index]
+
+
+def train_stock(loader: torch.utils.data.DataLoader, device: torch.device) -> nn.Module:
+    network = stock_network().to(device)
+    optimizer = torch.optim.Adam(network.parameters(), 5e-4)
+    for subcubes, truth in loader:
+        optimizer.zero_grad()
+        nn.functional.l1_loss(network(subcubes.to(device)), truth.to(device)).backward()
+        optimizer.step()
+    return network
+
+
+def job_on(dataset: Dataset, comm: object, checkpoint: Path, device: torch.device) -> TrainingJob:
+    """Every cube trains, and the first also validates."""
+    cubes = np.arange(len(dataset))
+    split = Split(cubes, cubes[:1], cubes[:0])
+    return TrainingJob(
+        dataset, split, TARGETS, 0, comm, checkpoint, RuntimeSettings(), device, dict, {}
+    )
 
 
 def main(sizes: list[int]) -> None:
@@ -63,28 +83,18 @@ def main(sizes: list[int]) -> None:
     comm, dataset = start_mpi(), hpcosmo.open_dataset(training_set())
     labels = dataset.labels(TARGETS)
     labels = (labels - labels.mean(axis=0)) / labels.std(axis=0)
-    cubes = np.arange(len(dataset))
-    settings = PaperSettings(batch_size=BATCH, epochs=BATCH * STEPS / len(cubes))
-    loader = torch.utils.data.DataLoader(Augmented(dataset.density, labels), BATCH, shuffle=True)
+    settings = PaperSettings(batch_size=BATCH, epochs=BATCH * STEPS / len(dataset))
+    subcubes, cpu = Augmented(dataset.density, labels, BATCH * STEPS), torch.device("cpu")
+    loader = torch.utils.data.DataLoader(subcubes, BATCH, shuffle=True)
 
     def ours() -> nn.Module:
         """The whole trainer: start-up, validation and checkpoints too."""
         with tempfile.TemporaryDirectory() as folder:
-            split, runtime = Split(cubes, cubes[:1], cubes[:0]), RuntimeSettings(device="cpu")
-            job = TrainingJob(dataset, split, TARGETS, 0, comm, Path(folder) / "saved.pt", runtime)
+            job = job_on(dataset, comm, Path(folder) / "saved.pt", cpu)
             return Trainer(job, settings, 64, labels).run()
 
-    def stock() -> nn.Module:
-        network = stock_network()
-        optimizer = torch.optim.Adam(network.parameters(), 5e-4)
-        for subcubes, truth in loader:
-            optimizer.zero_grad()
-            nn.functional.l1_loss(network(subcubes), truth).backward()
-            optimizer.step()
-        return network
-
     def same_function(results: dict[str, nn.Module]) -> None:
-        mine, theirs = build_network(settings, 2), results["stock torch"]
+        mine, theirs = build_network(settings, 64, 2), results["stock torch"]
         mine.load_state_dict(results["hpcosmo"].state_dict())
         weights = zip(theirs.state_dict(), mine.state_dict().values(), strict=True)
         theirs.load_state_dict(dict(weights))
@@ -96,6 +106,8 @@ def main(sizes: list[int]) -> None:
         for one, other in itertools.zip_longest(*outcomes):
             assert (one - other).norm() < 1e-2 * other.norm()
 
-    seconds = race({"hpcosmo": ours, "stock torch": stock}, same_function)
+    seconds = race(
+        {"hpcosmo": ours, "stock torch": lambda: train_stock(loader, cpu)}, same_function
+    )
     rate = BATCH * STEPS / seconds["hpcosmo"]
     report("Training `paper`", f"{STEPS} batches of {BATCH}", seconds, f"{rate:.0f} sub-cubes/s")

@@ -6,10 +6,11 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 #SBATCH --output=%x-%j.out
-# Simulates HPCOSMO_CONFIG into the dataset. Arguments go to `hpcosmo simulate`.
+# Simulates HPCOSMO_CONFIG into the dataset, and its checks into the run folder.
+# Arguments go to `hpcosmo simulate`.
 
 # shellcheck source=jobs/common.sh
 source "${HPCOSMO_JOBS:-$SLURM_SUBMIT_DIR/jobs}/common.sh" || exit
 begin_job
 
-stage simulate "$config" -o "$dataset" "$@"
+stage simulate "$config" -o "$dataset" --checks "$HPCOSMO_RUN/checks" "$@"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hpcosmo.cli import machine, snapshots, spectra, stages
+from hpcosmo.cli import clusters, machine, particles, snapshots, spectra, stages
 from hpcosmo.core import __version__
 
 app = typer.Typer(
@@ -14,8 +14,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*stages.COMMANDS, *snapshots.COMMANDS, *spectra.COMMANDS, *machine.COMMANDS):
-    app.command()(command)
+for module in (stages, snapshots, spectra, particles, machine):
+    for command in module.COMMANDS:
+        app.command()(command)
+app.add_typer(clusters.app, name="clusters")
 
 
 def _show_version(asked: bool) -> None:

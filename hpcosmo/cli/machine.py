@@ -30,7 +30,7 @@ def plan(
         if as_json:
             print(json.dumps(stages))
             return
-        row = "{:14} {:>16} {:>12} {:>18}".format
+        row = "{:22} {:>16} {:>12} {:>18}".format
         print(f"On {ranks} rank(s) of {threads} thread(s), without GPUs")
         print(row("", "memory per rank", "disk", "rough time"))
         for name, needs in stages.items():

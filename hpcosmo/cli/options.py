@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,11 +11,17 @@ if TYPE_CHECKING:
 
 ConfigSource = Annotated[
     str,
-    Argument(metavar="PRESET|FILE.toml", help="demo, workstation, paper, or a settings file."),
+    Argument(
+        metavar="PRESET|FILE.toml",
+        help="demo, workstation, paper, redshift-demo, paper-redshift, or a settings file.",
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting, such as suite.steps=10."),
+]
+DeviceChoice = Annotated[
+    str | None, Option("--device", help="auto (a GPU for each rank, if there is one), cpu or cuda.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 BoxSize = Annotated[
@@ -39,6 +45,15 @@ Scheme = Annotated[
 Snapshots = Annotated[
     list[str], Argument(metavar="SNAPSHOT...", help="Files, stems, folders or quoted patterns.")
 ]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def with_device(overrides: list[str] | None, device: str | None) -> list[str]:
+    return [*(overrides or []), *([f"runtime.device={device}"] if device else [])]
 
 
 def read_options(

@@ -8,23 +8,37 @@ from hpcosmo.core.progress import log
 
 if TYPE_CHECKING:
     from hpcosmo.estimators.prediction import Prediction
-    from hpcosmo.report.metrics import Outcome
+    from hpcosmo.report.metrics import Results
 
 
-def print_scores(outcomes: list[Outcome]) -> None:
+def print_scores(results: Results) -> None:
     from hpcosmo.report.metrics import score
 
-    print(f"Mean relative error on {len(outcomes[0].cubes)} test cubes")
-    print(f"{'':12}" + "".join(f" {name:>11}" for name in outcomes[0].targets))
-    for outcome in outcomes:
-        errors = [scores["mean_relative_error"] for scores in score(outcome).values()]
-        print(f"{outcome.name:12}" + "".join(f" {error:11.2%}" for error in errors))
+    for kind, outcomes in [("test", results.test), *results.checks.items()]:
+        width = max(len(outcome.name) for outcome in outcomes) + 2
+        print(f"Mean relative error on {len(outcomes[0].cubes)} {kind} cubes")
+        print(" " * width + "".join(f" {name:>11}" for name in outcomes[0].targets))
+        for outcome in outcomes:
+            errors = [scores["mean_relative_error"] for scores in score(outcome).values()]
+            print(f"{outcome.name:{width}}" + "".join(f" {error:11.2%}" for error in errors))
 
 
 def print_prediction(prediction: Prediction) -> None:
     for name, entry in prediction.items():
-        limit = "  (hit a bound)" if entry["at_bound"] else ""
+        limit = "  (at the prior's edge: a limit)" if entry["at_bound"] else ""
         print(f"{name} = {entry['value']:.5g} ± {entry['error']:.2g}{limit}")
+
+
+def print_clusters(records: list[dict[str, Any]]) -> None:
+    width = max(7, *(len(record["cluster"]) for record in records))
+    print(f"{'cluster':{width}} galaxies  log10 M [M☉/h]  power law  anomaly")
+    for record in records:
+        start = f"{record['cluster']:{width}} {record['galaxies']:8}"
+        if "log10_mass" not in record:
+            print(f"{start}  too few galaxies within the cuts")
+            continue
+        row = "   {log10_mass:6.2f} ± {error:.2f} {log10_mass_power_law:11.2f} {anomaly:8.3f}"
+        print(start + row.format(**record) + ("  (near the training edge)" * record["at_bound"]))
 
 
 def print_fields(fields: dict[Any, Any], indent: str = "") -> None:
@@ -48,4 +62,4 @@ def _as_text(value: object) -> str:
 def warn_of_bounds(source: object, prediction: Prediction) -> None:
     for name, entry in prediction.items():
         if entry["at_bound"]:
-            log.warning("%s: the fit hit a bound of %s, so read it as a limit", source, name)
+            log.warning("%s: %s is at a bound of its prior, so read it as a limit", source, name)

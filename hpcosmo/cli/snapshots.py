@@ -11,6 +11,7 @@ from hpcosmo.cli.options import (
     ArrayName,
     AsJson,
     BoxSize,
+    DeviceChoice,
     GridIndex,
     LengthUnit,
     Scheme,
@@ -19,7 +20,6 @@ from hpcosmo.cli.options import (
     read_options,
 )
 from hpcosmo.cli.printing import print_fields, print_prediction, warn_of_bounds
-from hpcosmo.core.progress import log
 
 
 def preprocess(
@@ -31,28 +31,43 @@ def preprocess(
         int | None, Option(help="The simulation number of the first row, if rows have no names.")
     ] = None,
     mesh: Annotated[int | None, Option(help="Of the spectra; the grid by default.")] = None,
+    sets: Annotated[
+        int | None, Option(help="Sub-cubes per side to project, for the double-basis estimator.")
+    ] = None,
+    basis_radius: Annotated[float | None, Option(help="Of their cosines; 18 by default.")] = None,
     box_size: BoxSize = None,
     length_unit: LengthUnit = None,
     types: Types = "1",
     array: ArrayName = None,
     index: GridIndex = None,
     scheme: Scheme = None,
+    device: DeviceChoice = None,
 ) -> None:
     """Bin snapshots into a dataset (CIC by default). The same command again resumes."""
     with mpi_job(resumable=True) as comm:
         from hpcosmo.pipeline import preprocessing
 
         options = read_options(box_size, length_unit, types, array, index, scheme)
-        binning = {"grid": grid, "spectrum_mesh": mesh}
-        preprocessing.preprocess(snapshots, output, binning, options, params, first_row, comm)
+        binning = {"grid": grid, "spectrum_mesh": mesh, "sets": sets, "basis_radius": basis_radius}
+        preprocessing.preprocess(
+            snapshots, output, binning, options, params, first_row, device or "auto", comm
+        )
         print(f"Dataset: {output}")
 
 
 def predict(
-    model: Annotated[Path, Argument(help="A model file or a run folder.")],
-    snapshots: Snapshots,
+    paths: Annotated[
+        list[str],
+        Argument(
+            metavar="[MODEL] SNAPSHOT...",
+            help="A model file or run folder, by default the shipped model; then the snapshots.",
+        ),
+    ],
     estimator: Annotated[
-        str | None, Option(help="Which of a folder's models; by default the best on validation.")
+        str | None, Option(help="Which of a folder's models; the hybrid by default.")
+    ] = None,
+    samples: Annotated[
+        Path | None, Option(metavar="ROOT", help="Write GetDist's ROOT.txt and ROOT.paramnames.")
     ] = None,
     as_json: AsJson = False,
     box_size: BoxSize = None,
@@ -61,16 +76,14 @@ def predict(
     array: ArrayName = None,
     index: GridIndex = None,
     scheme: Scheme = None,
+    device: DeviceChoice = None,
 ) -> None:
     """Estimate each snapshot's parameters, with errors."""
     with mpi_job() as comm:
-        from hpcosmo.estimators.model import load_model
-        from hpcosmo.pipeline.inference import predict_snapshots
+        from hpcosmo.pipeline.prediction import predict_paths
 
-        loaded = load_model(model, estimator)
-        log.info("using the %s model", loaded.description.estimator)
         options = read_options(box_size, length_unit, types, array, index, scheme)
-        predictions = predict_snapshots(loaded, snapshots, options, comm)
+        predictions = predict_paths(paths, estimator, options, samples, device or "auto", comm)
         for name, prediction in predictions:
             warn_of_bounds(name, prediction)
             if not as_json:
@@ -93,13 +106,14 @@ def power(
     array: ArrayName = None,
     index: GridIndex = None,
     scheme: Scheme = None,
+    device: DeviceChoice = None,
 ) -> None:
     """Measure a snapshot's power spectrum (TSC by default): k, P and modes."""
     with mpi_job() as comm:
-        from hpcosmo.pipeline.inference import write_spectrum
+        from hpcosmo.pipeline.measuring import write_spectrum
 
         options = read_options(box_size, length_unit, types, array, index, scheme)
-        text = write_spectrum(snapshot, options, output, mesh, interlace, comm)
+        text = write_spectrum(snapshot, options, output, mesh, interlace, device or "auto", comm)
         print("" if output else text, end="")
 
 

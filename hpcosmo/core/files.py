@@ -40,6 +40,14 @@ def remove_drafts(folder: Path, ending: str = "") -> None:
         draft.unlink(missing_ok=True)
 
 
+def link(path: Path, target: Path) -> None:
+    """A relative link, which survives moving both. It replaces a link, and nothing else."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_symlink():
+        path.unlink()
+    path.symlink_to(os.path.relpath(target.resolve(), path.parent.resolve()))
+
+
 def write_text(path: Path, text: str) -> None:
     if path.is_char_device() or path.is_fifo():  # such as /dev/null
         path.write_text(text, encoding="utf-8")

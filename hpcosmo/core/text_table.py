@@ -76,6 +76,13 @@ class Layout:
         values = [[self.number(row, column) for column in columns] for row in rows]
         return np.array(values).reshape(-1, len(columns))
 
+    def finite_numbers(self, rows: list[Row], columns: list[int]) -> np.ndarray:
+        values = self.numbers(rows, columns)
+        for row, column in np.argwhere(~np.isfinite(values))[:1]:
+            place = f"{self.path}, line {rows[row].line}, column {columns[column] + 1}"
+            raise UserError(f"{place}: is {values[row, column]}; give it a number, or drop the row")
+        return values
+
 
 def plain_name(heading: str) -> str:
     """A heading without case, punctuation or units: 'P(k) [Mpc^3]' gives 'p'."""
@@ -113,6 +120,9 @@ def inspect_layout(path: Path) -> Layout:
     while not any(cells[width - 1] for cells in sample):  # a separator at the end of each line
         width -= 1
     names = names[:width] or _headings(lines[:start], separator, width)[1]
+    if not names and [cells[0] for cells in sample[:3]] == ["1", "2", "3"]:
+        names = _headings(lines[:start], separator, width - 1)[1]  # R leaves row numbers unnamed
+        names = ["", *names] if names else []
     return Layout(path, separator, marks, lines[:start], names, width, sample)
 
 

@@ -1,14 +1,18 @@
 """Reducing a simulation or a snapshot to what estimators see: a density grid and a spectrum."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.dataset.projection import Projection
 from hpcosmo.mesh.assignment import Canvas, summing_type
 from hpcosmo.mesh.shells import Spectrum
+from hpcosmo.mesh.slabs import Chunk
 from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
 from hpcosmo.nbody.simulation import Universe
+from hpcosmo.parallel.devices import HOST, Array, Device, to_host
 from hpcosmo.parallel.team import ALONE, Team
 from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.particles import ParticleSnapshot
@@ -17,27 +21,38 @@ from hpcosmo.snapshots.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Cube:
-    density: np.ndarray  # float32 ρ/ρ̄: the whole grid, or one rank's slab of x-planes
+    density: Array  # float32 ρ/ρ̄: the whole grid, or one rank's slab of x-planes
     spectrum: Spectrum
+    coefficients: np.ndarray | None = None  # by (sub-cube, cosine function), if it has sets
 
 
-def reduce_to_cube(source: Universe | Snapshot, geometry: Geometry, team: Team = ALONE) -> Cube:
-    """One pass over the particles or the ready-made grid."""
+def reduce_to_cube(
+    source: Universe | Snapshot, geometry: Geometry, team: Team = ALONE, device: Device = HOST
+) -> Cube:
+    """One pass over the particles or the ready-made grid. A card serves a team of one."""
     if isinstance(source, GridSnapshot):
         return _from_grid(source, geometry, team)
     assert isinstance(source, Universe | ParticleSnapshot)
     grid, own = geometry.grid, team.share(geometry.grid)
-    mass = np.zeros((len(own), grid, grid), summing_type(source.particles, grid))
+    device = device if team.size == 1 else HOST
+    mass = device.zeros((len(own), grid, grid), summing_type(source.particles, grid))
+    chunks: Iterable[Chunk] = (
+        source.chunks(team) if isinstance(source, ParticleSnapshot) else [(source.positions, None)]
+    )
+    projection = Projection(geometry, device) if geometry.sets else None
     spectrum = particle_spectrum(
-        source.chunks(team) if isinstance(source, ParticleSnapshot) else [(source.positions, None)],
+        projection.passing(chunks) if projection else chunks,
         *(source.particles, geometry.box_size, geometry.spectrum_mesh, DEFAULT_SCHEME),
         team=team,
         also_paint=[Canvas(mass, geometry.scheme, first_plane=own.start)],
+        device=device,
     )
+    mass = to_host(mass)
     plane_means = np.zeros(grid)
     plane_means[own] = mass.mean(axis=(1, 2), dtype=np.float64)
     mass /= team.sum(plane_means).mean()
-    return Cube(mass.astype(np.float32, copy=False), spectrum)
+    coefficients = projection.coefficients(team) if projection else None
+    return Cube(mass.astype(np.float32, copy=False), spectrum, coefficients)
 
 
 def _from_grid(source: GridSnapshot, geometry: Geometry, team: Team) -> Cube:

@@ -23,6 +23,8 @@ FORMAT_VERSION = 1
 
 # Runs at one cosmology, of which only spectra are kept, for the likelihood's covariance.
 FIDUCIAL = "fiducial"
+COEFFICIENTS = "sets.coefficients"
+SOLVERS = "solver.family"
 
 _TAKEN = {FIDUCIAL, "density", "k", "modes", "power", "shot_noise", "done", "simulation"}
 _TAKEN |= {"particles", "source"}
@@ -45,6 +47,7 @@ class Blueprint:
     settings: dict[str, Any]  # the whole configuration, which training starts from
     fiducial_runs: int = 0
     sources: Sequence[str] = ()  # the snapshot behind each cube
+    solvers: Sequence[str] = ()  # each cube's family of solver settings, if those vary
 
     @property
     def fingerprint(self) -> str:
@@ -71,6 +74,8 @@ def create_dataset(path: Path, blueprint: Blueprint) -> None:
         file.update(simulation=blueprint.simulation, particles=blueprint.particles)
         if blueprint.sources:
             file["source"] = np.array([os.fsencode(name) for name in blueprint.sources])
+        if blueprint.solvers:
+            file[SOLVERS] = np.array(blueprint.solvers, "S")
         file.update(k=shells.mean_k(geometry.box_size), modes=shells.modes)
         for group, rows in ((file, cubes), (file.create_group(FIDUCIAL), blueprint.fiducial_runs)):
             group["done"] = np.zeros(rows, np.uint8)
@@ -78,5 +83,9 @@ def create_dataset(path: Path, blueprint: Blueprint) -> None:
             group["power"] = np.zeros((rows, len(shells.modes)))
         early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-        shape = (cubes, *(geometry.grid,) * 3)
-        file.create_dataset("density", shape, np.float32, dcpl=early, fill_time="never")
+        large = {"density": (geometry.grid,) * 3, COEFFICIENTS: geometry.coefficients_shape}
+        for name, shape in large.items():
+            if all(shape):
+                file.create_dataset(
+                    name, (cubes, *shape), np.float32, dcpl=early, fill_time="never"
+                )

@@ -11,7 +11,7 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import check_stamp
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.dataset.layout import FIDUCIAL, FORMAT_VERSION, column_name
+from hpcosmo.dataset.layout import COEFFICIENTS, FIDUCIAL, FORMAT_VERSION, SOLVERS, column_name
 from hpcosmo.mesh.shells import Spectrum
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5
 from hpcosmo.snapshots.snapshot import reading
@@ -27,7 +27,9 @@ class Dataset:
             if "format_version" not in header:
                 raise UserError(f"{path}: is not an hpcosmo dataset, as 'preprocess' would make")
             check_stamp(path, header, FORMAT_VERSION)
-            self.geometry = Geometry(**{name: header[name] for name in Geometry.model_fields})
+            self.geometry = Geometry.checked(
+                {key: header.get(key) for key in Geometry.model_fields}, path
+            )
             self.recipe, self.settings = (
                 json.loads(header["recipe"]),
                 json.loads(header["settings"]),
@@ -41,10 +43,12 @@ class Dataset:
             self.fiducial_power = file[FIDUCIAL]["power"][:]
             self.done = file["done"][:].astype(bool)
             self.fiducial_done = file[FIDUCIAL]["done"][:].astype(bool)
-            self._density_offset = file["density"].id.get_offset()
-        if self._density_offset is None:
+            self.solvers = file[SOLVERS][:].astype(str) if SOLVERS in file else None
+            large = ["density", COEFFICIENTS] if self.geometry.sets else ["density"]
+            self._offsets = {name: file[name].id.get_offset() for name in large}
+        if None in self._offsets.values():
             raise UserError(
-                f"{path}: its density was chunked or compressed; "
+                f"{path}: its cubes were chunked or compressed; "
                 "restore it with 'h5repack -f NONE -l CONTI'"
             )
 
@@ -54,11 +58,18 @@ class Dataset:
     @cached_property
     def density(self) -> np.ndarray:
         shape = (len(self), *(self.geometry.grid,) * 3)
-        return np.asarray(np.memmap(self.path, np.float32, "r", self._density_offset, shape))
+        return np.asarray(np.memmap(self.path, np.float32, "r", self._offsets["density"], shape))
 
     def cube(self, index: int) -> Cube:
         spectrum = Spectrum(self.k, self.power[index], self.modes, float(self.shot_noise[index]))
-        return Cube(self.density[index], spectrum)
+        coefficients = self.coefficients(index) if self.geometry.sets else None
+        return Cube(self.density[index], spectrum, coefficients)
+
+    def coefficients(self, index: int) -> np.ndarray:
+        """A cube's, by (sub-cube, function). Read, not mapped, so that a pass keeps no memory."""
+        sets, functions = self.geometry.coefficients_shape
+        place = self._offsets[COEFFICIENTS] + 4 * sets * functions * int(index)
+        return np.fromfile(self.path, np.float32, sets * functions, offset=place).reshape(sets, -1)
 
     def labels(self, names: list[str]) -> np.ndarray:
         """(cube, name) values of the named parameters."""

@@ -4,6 +4,7 @@ from itertools import permutations, product
 
 import numpy as np
 
+from hpcosmo.parallel.devices import Array, on_card
 from hpcosmo.parallel.kernels import kernel
 
 # For each symmetry and output axis: the source axis, and whether it is reversed.
@@ -20,14 +21,22 @@ def tile_corners(grid: int, size: int) -> np.ndarray:
 
 
 def cut_subcubes(
-    density: np.ndarray, cubes: np.ndarray, corners: np.ndarray, symmetries: np.ndarray, size: int
-) -> np.ndarray:
-    """(n, size, size, size) sub-cubes of `density` (cube, x, y, z), each with its symmetry."""
+    density: Array, cubes: np.ndarray, corners: np.ndarray, symmetries: np.ndarray, size: int
+) -> Array:
+    """(n, size, size, size) sub-cubes of `density` (cube, x, y, z), each with its symmetry.
+
+    A torch tensor is cut on its own device.
+    """
     grid = density.shape[1]
     offsets = (corners[:, :, None] + np.arange(size)) % grid * np.array([grid**2, grid, 1])[:, None]
     offsets = np.take_along_axis(offsets, _SOURCE_AXES[symmetries][:, :, None], axis=1)
     offsets = np.where(_REVERSED[symmetries][:, :, None], offsets[:, :, ::-1], offsets)
     offsets[:, 0] += cubes[:, None] * grid**3
+    if on_card(density):
+        import torch
+
+        x, y, z = torch.from_numpy(offsets).to(density.device, non_blocking=True).unbind(1)
+        return density.take(x[:, :, None, None] + y[:, None, :, None] + z[:, None, None, :])
     voxels = density.reshape(-1).view()
     voxels.flags.writeable = False
     subcubes = np.empty((len(cubes), size, size, size), np.float32)

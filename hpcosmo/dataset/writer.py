@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import numpy as np
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.settings import require_same_settings
 from hpcosmo.dataset.cubes import Cube
-from hpcosmo.dataset.layout import FIDUCIAL, Blueprint, create_dataset
+from hpcosmo.dataset.layout import COEFFICIENTS, FIDUCIAL, Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.parallel.stopping import Stopped
 from hpcosmo.parallel.team import ALONE, Team
@@ -48,6 +49,7 @@ class SharedFile:
         self.uses_mpio = h5py.get_config().mpi
         with open_hdf5(path) as file:
             names = ["density", *(f"{group}/{name}" for group in ("", FIDUCIAL) for name in _ROWS)]
+            names += [COEFFICIENTS] if COEFFICIENTS in file else []
             self._offsets = {name: file[name].id.get_offset() for name in names}
             self._shapes = {name: file[name].shape for name in names}
         comm.Barrier()
@@ -92,9 +94,10 @@ class DatasetWriter:
         """Store a team's cube, and mark it done only once all of it is on disk."""
         group, file, grid = FIDUCIAL if fiducial else "", self._file, cube.density.shape[1]
         try:
-            step, first = max(1, _VALUES_PER_WRITE // grid**2), team.share(grid).start
-            for plane in range(0, 0 if fiducial else len(cube.density), step):
-                file.put("density", (index, first + plane), cube.density[plane : plane + step])
+            if not fiducial:
+                self._put_in_pieces("density", index, team.share(grid).start, cube.density)
+            if not fiducial and cube.coefficients is not None and team.rank == 0:
+                self._put_in_pieces(COEFFICIENTS, index, 0, cube.coefficients)
             if team.rank == 0:
                 file.put(f"{group}/power", (index,), cube.spectrum.power[None])
                 file.put(f"{group}/shot_noise", (index,), np.array([cube.spectrum.shot_noise]))
@@ -106,6 +109,11 @@ class DatasetWriter:
                 f"{self._path}: cannot be written ({str(error).splitlines()[0]}); "
                 "if the disk is full, free some space and run the same command again"
             ) from error
+
+    def _put_in_pieces(self, name: str, index: int, first: int, rows: np.ndarray) -> None:
+        step = max(1, _VALUES_PER_WRITE // math.prod(rows.shape[1:]))
+        for start in range(0, len(rows), step):
+            self._file.put(name, (index, first + start), rows[start : start + step])
 
 
 @contextmanager

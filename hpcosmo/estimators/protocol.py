@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -13,9 +14,11 @@ from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.splits import Split
+from hpcosmo.estimators.scales import Offsets, to_learnt
 from hpcosmo.estimators.settings import ESTIMATORS, RuntimeSettings
 
 if TYPE_CHECKING:
+    import torch
     from mpi4py.MPI import Intracomm
 
 # All that an estimator has learnt. Plain arrays, so that loading a model runs no code.
@@ -31,10 +34,31 @@ class TrainingJob:
     comm: Intracomm
     checkpoint: Path  # where an estimator may keep unfinished work
     runtime: RuntimeSettings
+    device: torch.device
+    models: Callable[[str], State]  # gives the state of an estimator that is already fitted
+    summaries: dict[int, np.ndarray]  # by cube, as far as any estimator has needed them
+    logarithms: Offsets | None = None
+
+    def cube(self, index: int) -> Cube:
+        return moved(self.dataset.cube(index), self.device)
+
+    @property
+    def offsets(self) -> Offsets:
+        return self.logarithms or [None] * len(self.targets)
 
     @property
     def labels(self) -> np.ndarray:
-        return self.dataset.labels(self.targets)
+        """By (cube, target), on the scales that the estimator learns and predicts on."""
+        return to_learnt(self.offsets, self.dataset.labels(self.targets))
+
+
+def moved(cube: Cube, device: torch.device) -> Cube:
+    """Estimators work on the device that holds a cube's density."""
+    import torch
+
+    if device.type == "cpu":
+        return cube
+    return replace(cube, density=torch.tensor(cube.density, device=device))
 
 
 class Estimate(NamedTuple):
@@ -60,7 +84,11 @@ class Estimator(Protocol):
         """Estimates by (sub-cube, symmetry, target), if the estimator works on those."""
         return None
 
+    def preferred_inputs(self) -> np.ndarray:
+        """The sub-cubes, by (unit, x, y, z), that most excite some units of a network."""
+        return np.empty((0, 0, 0, 0))
+
 
 def estimator_class(name: str) -> type[Estimator]:
-    module, class_name, _ = ESTIMATORS[name]
+    module, class_name = ESTIMATORS[name].home.split(":")
     return getattr(import_module(f"hpcosmo.estimators.{module}"), class_name)

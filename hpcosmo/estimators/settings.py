@@ -1,6 +1,6 @@
 """Settings of the estimators and of their training, apart so that reading them loads no torch."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
@@ -42,6 +42,7 @@ class PaperSettings(Settings):
     batch_size: PositiveInt | None = None
     learning_rate: PositiveFloat = 5e-4
     dropout: float = Field(default=0.5, ge=0, lt=1)
+    shallow: Literal[True] | None = None  # without the hidden dense layers, as for redshift
 
     def sub_cube_in(self, grid: int) -> int:
         if grid < self.sub_cube:
@@ -62,17 +63,40 @@ def global_batch(settings: NetworkSettings, ranks: int) -> int:
     return settings.batch_size or max(BASE_BATCH, _LEAST_PER_RANK * ranks)
 
 
-# Name: (module, class, settings).
-ESTIMATORS: dict[str, tuple[str, str, type[Settings]]] = {
-    "prior_mean": ("prior_mean", "PriorMean", PriorMeanSettings),
-    "likelihood": ("likelihood.estimator", "Likelihood", LikelihoodSettings),
-    "convnet": ("convnet.estimator", "Convnet", ConvnetSettings),
-    "paper": ("convnet.estimator", "Convnet", PaperSettings),
+class DoubleBasisSettings(Settings):
+    features: int = Field(default=20_000, ge=1, le=200_000)
+    bandwidth: PositiveFloat | None = None  # δ; chosen on the validation cubes if not given
+    penalty: PositiveFloat | None = None  # λ; likewise
+
+
+class Kind(NamedTuple):
+    home: str  # module:class
+    settings: type[Settings]
+    binning: tuple[str, ...] = ()  # what it reads besides the density, which ties it to one box
+    refined: bool = False  # learns logarithms, and gets a calibration curve; the baselines do not
+
+
+_CONVNET = Kind("convnet.estimator:Convnet", ConvnetSettings, refined=True)
+
+# The conv-net on sub-cubes of other sizes, as multiples of its own.
+SIZE_CHECKS = {"convnet_half": 0.5, "convnet_double": 2.0}
+
+# In the order of training.
+ESTIMATORS = {
+    "prior_mean": Kind("prior_mean:PriorMean", PriorMeanSettings),
+    "likelihood": Kind("likelihood.estimator:Likelihood", LikelihoodSettings, ("spectrum_mesh",)),
+    "convnet": _CONVNET,
+    "hybrid": Kind("hybrid:Hybrid", ConvnetSettings, refined=True),
+    **dict.fromkeys(SIZE_CHECKS, _CONVNET),
+    "paper": Kind("convnet.estimator:Convnet", PaperSettings),
+    "double_basis": Kind(
+        "double_basis:DoubleBasis", DoubleBasisSettings, ("sets", "radius"), refined=True
+    ),
 }
 
 
 class TrainingSettings(Settings):
-    estimators: list[str] | None = None  # by default the conv-net, and the likelihood if it applies
+    estimators: list[str] | None = None  # by default all that apply, except the paper's network
     targets: list[str] = Field(default=["omega_m", "sigma_8"], min_length=1)
     test_fraction: float = Field(default=0.1, gt=0, lt=1)
     validation_fraction: float = Field(default=0.1, gt=0, lt=1)
@@ -86,8 +110,18 @@ class TrainingSettings(Settings):
         return names
 
 
+def wanted_estimators(training: TrainingSettings, has_sets: bool) -> list[str]:
+    """With those that they need, in the order of training."""
+    wanted = {"prior_mean", *(training.estimators or ())}
+    if training.estimators is None:
+        wanted |= {"likelihood", "hybrid"} | ({"double_basis"} if has_sets else set())
+    if "hybrid" in wanted:
+        wanted.add("convnet")
+    return [name for name in ESTIMATORS if name in wanted]
+
+
 class RuntimeSettings(Settings):
-    """Choices that do not change results, and so may change when a job resumes."""
+    """Choices that change results only by rounding, and so may change when a job resumes."""
 
     gradients: Literal["auto", "horovod", "ddp"] = "auto"
     device: Literal["auto", "cpu", "cuda"] = "auto"

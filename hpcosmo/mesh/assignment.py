@@ -11,6 +11,7 @@ from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.mesh.locality import localised
 from hpcosmo.mesh.scatter import scatter
 from hpcosmo.mesh.stencils import ORDERS
+from hpcosmo.parallel.devices import Array, device_of, on_card
 
 MAX_MESH = 16384
 CHUNK = 1 << 22  # particles converted or read at a time
@@ -74,6 +75,9 @@ def deposit(
     weights: ArrayLike | None = None,
 ) -> None:
     """Add the particles to every canvas."""
+    if on_card(canvases[0].slab):
+        _deposit_on_card(canvases, positions, box_size, weights)
+        return
     if positions.ndim != 2 or positions.shape[1] != 3 or positions.dtype.kind not in "fiu":
         raise UserError(
             f"positions must be real numbers of shape (n, 3), not {positions.dtype} "
@@ -94,6 +98,17 @@ def deposit(
                 if len(slab):
                     scale = slab.shape[1] / box_size
                     scatter(slab, first_plane, *batch, ORDERS[scheme.lower()], scale, shift)
+
+
+def _deposit_on_card(
+    canvases: Sequence[Canvas], positions: Array, box_size: float, weights: ArrayLike | None
+) -> None:
+    from hpcosmo.mesh import card
+
+    put = device_of(canvases[0].slab).put
+    points, masses = put(positions).float(), None if weights is None else put(weights).float()
+    for grid, scheme, shift, _ in canvases:
+        card.scatter(grid, points, masses, ORDERS[scheme.lower()], len(grid) / box_size, shift)
 
 
 def _kernel_view(array: np.ndarray, dtype: type[np.floating]) -> np.ndarray:

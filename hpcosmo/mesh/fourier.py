@@ -6,15 +6,25 @@ Pieces this small run well on FFTW's estimated plans. Those need no measuring or
 and they give the same bits on every rank and with any number of threads.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyfftw
 
+from hpcosmo.parallel.devices import HOST, Device
+from hpcosmo.parallel.kernels import kernel
 from hpcosmo.parallel.team import Team
 from hpcosmo.parallel.threads import for_each
+
+if TYPE_CHECKING:
+    from hpcosmo.mesh.card import CardGrid
+
+AnyGrid: TypeAlias = "Grid | CardGrid"
 
 _VALUES_PER_EXCHANGE = 1 << 21
 
@@ -24,11 +34,22 @@ def frequencies(size: int) -> np.ndarray:
     return np.fft.ifftshift(np.arange(size) - size // 2)
 
 
+def grid_on(device: Device, size: int, planes: int | None = None) -> AnyGrid:
+    """Only the host's grids come in slabs."""
+    if not device.is_card:
+        return Grid(size, planes)
+    from hpcosmo.mesh.card import CardGrid
+
+    return CardGrid(size, device)
+
+
 class Grid:
     """A periodic float32 field and, in the same memory, its unnormalised Fourier modes.
 
     With `planes` it is one rank's slab, which takes `forward_planes` and then `team_sheets`.
     """
+
+    device = HOST
 
     def __init__(self, size: int, planes: int | None = None) -> None:
         self.size = size
@@ -40,6 +61,19 @@ class Grid:
 
     def clear(self) -> None:
         for_each(lambda x: self.padded[x].fill(0), len(self.padded))
+
+    def each_slab(self, work: Callable[[slice], None]) -> None:
+        """Call `work` on slices of x indices that cover the grid."""
+        for_each(lambda x: work(slice(x, x + 1)), self.size)
+
+    def become(self, modes_at: Callable[[slice], np.ndarray]) -> None:
+        """Become the field whose modes at each slice of y indices are `modes_at(ys)`."""
+        self.backward(lambda y: modes_at(slice(y, y + 1))[:, 0])
+
+    def convolve(self, octant: np.ndarray, scale: float) -> None:
+        """Multiply the field's modes by `scale`, and by a table over (|kx|, |ky|, |kz|)."""
+        self.forward_planes()
+        self.backward(lambda y: _filter(self.sheet(y), octant[min(y, self.size - y)], scale))
 
     def forward(self) -> None:
         """Replace the field with its modes."""
@@ -114,6 +148,16 @@ def transform_sheet(sheet: np.ndarray) -> np.ndarray:
     plans.half[:] = sheet
     plans.columns.execute()
     return plans.full
+
+
+@kernel
+def _filter(sheet: np.ndarray, quadrant: np.ndarray, scale: float) -> np.ndarray:
+    for x in range(len(sheet)):
+        row, factors = sheet[x], quadrant[min(x, len(sheet) - x)]
+        for z in range(len(row)):
+            factor = np.float32(scale) * factors[z]
+            row[z] = np.complex64(complex(row[z].real * factor, row[z].imag * factor))
+    return sheet
 
 
 class _Plans:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.mesh.assignment import Canvas, check_mesh, summing_type
-from hpcosmo.mesh.fourier import Grid, frequencies, transform_sheet
+from hpcosmo.mesh.fourier import Grid, frequencies, grid_on, transform_sheet
+from hpcosmo.mesh.mode_sums import add_sheet_power
 from hpcosmo.mesh.shells import Spectrum, shells_of_mesh
 from hpcosmo.mesh.slabs import Chunk, paint_chunks
 from hpcosmo.mesh.stencils import ORDERS
-from hpcosmo.parallel.kernels import kernel
+from hpcosmo.parallel.devices import HOST, Device
 from hpcosmo.parallel.team import ALONE, Team
 from hpcosmo.parallel.threads import for_each
 
@@ -43,21 +45,24 @@ def particle_spectrum(
     interlaced: bool = True,
     team: Team = ALONE,
     also_paint: Sequence[Canvas] = (),
+    device: Device = HOST,
 ) -> Spectrum:
-    """The spectrum of a team's chunks, which hold `particles` particles in all."""
+    """The spectrum of a team's chunks, which hold `particles` particles in all.
+
+    A card serves a team of one.
+    """
     _check(box_size, mesh, scheme)
-    grids = [Grid(mesh, len(team.share(mesh))) for _ in range(1 + interlaced)]
-    dtype = summing_type(particles, mesh)
-    canvases = [
-        Canvas(grid.padded.astype(dtype, copy=False), scheme, index / 2, team.share(mesh).start)
-        for index, grid in enumerate(grids)
-    ]
+    grids = [grid_on(device, mesh, len(team.share(mesh))) for _ in range(1 + interlaced)]
+    wide = summing_type(particles, mesh) is np.float64
+    slabs = [device.zeros(grid.padded.shape, np.float64) if wide else grid.padded for grid in grids]
+    first_plane = team.share(mesh).start
+    canvases = [Canvas(slab, scheme, index / 2, first_plane) for index, slab in enumerate(slabs)]
     mass, squared_mass = paint_chunks([*canvases, *also_paint], chunks, box_size, team)
     if mass <= 0:
         raise UserError("a spectrum needs particles with a positive total weight")
-    for grid, canvas in zip(grids, canvases, strict=True):
-        if canvas.slab is not grid.padded:
-            grid.padded[:] = canvas.slab
+    for grid, slab in zip(grids, slabs, strict=True):
+        if wide:
+            grid.padded[:] = slab
     return _measure(grids, box_size, scheme, mass, squared_mass, team)
 
 
@@ -77,7 +82,7 @@ def _check(box_size: float, mesh: int, scheme: str) -> None:
 
 
 def _measure(
-    grids: list[Grid], box_size: float, scheme: str, mass: float, squared_mass: float, team: Team
+    grids: list[Any], box_size: float, scheme: str, mass: float, squared_mass: float, team: Team
 ) -> Spectrum:
     """From one grid, or two that are interlaced."""
     mesh = grids[0].size
@@ -85,48 +90,31 @@ def _measure(
     correction = np.sinc(n / mesh) ** (-2.0 * ORDERS[scheme.lower()])
     # Undoes the second grid's half-cell shift, after which the odd aliases cancel.
     phase = np.exp(1j * np.pi * n / mesh * (len(grids) - 1))
-    sums = np.zeros((mesh, mesh // 2))  # by sheet, so that threads and ranks change no bit
+    if grids[0].device.is_card:
+        from hpcosmo.mesh.card import shell_sums
+
+        sums = shell_sums(grids, n, phase, correction)
+    else:
+        sums = team.sum(_shell_sums(grids, team, n, phase, correction))
+    shells, scale = shells_of_mesh(mesh), box_size**3 / mass**2
+    power = scale * sums.sum(axis=0)[1:] / (2 * shells.modes)
+    return Spectrum(
+        shells.mean_k(box_size), power, shells.modes.copy(), float(scale * squared_mass)
+    )
+
+
+def _shell_sums(grids: list[Grid], team: Team, *tables: np.ndarray) -> np.ndarray:
+    """By (y index, shell), so that threads and ranks change no bit."""
+    sums = np.zeros((grids[0].size, grids[0].size // 2))
 
     def add_sheet(ys: range, blocks: list[np.ndarray], index: int) -> None:
         first = transform_sheet(blocks[0][:, index]).copy()
         second = transform_sheet(blocks[1][:, index]) if len(blocks) == 2 else first
-        _sum_sheet(sums[ys[index]], first, second, ys[index], n, phase, correction)
+        add_sheet_power(sums[ys[index]], first, second, ys[index], *tables)
 
     for grid in grids:
         grid.forward_planes()
     for batches in zip(*[grid.team_sheets(team) for grid in grids], strict=True):
         ys = batches[0][0]
         for_each(partial(add_sheet, ys, [block for _, block in batches]), len(ys))
-
-    shells, scale = shells_of_mesh(mesh), box_size**3 / mass**2
-    power = scale * team.sum(sums).sum(axis=0)[1:] / (2 * shells.modes)
-    return Spectrum(
-        shells.mean_k(box_size), power, shells.modes.copy(), float(scale * squared_mass)
-    )
-
-
-@kernel
-def _sum_sheet(
-    sums: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    y: int,
-    n: np.ndarray,
-    phase: np.ndarray,
-    correction: np.ndarray,
-) -> None:
-    """Add |mode|² / window² to each shell's sum, counting both k and −k."""
-    limit = len(sums)
-    for x in range(len(n)):
-        across = n[x] ** 2 + n[y] ** 2
-        row_phase = phase[x] * phase[y]
-        row_correction = correction[x] * correction[y] / 4  # the mean of two grids, squared
-        shell = int(np.sqrt(across))
-        for z in range(limit):
-            if across + z * z >= (shell + 1) ** 2:
-                shell += 1
-            if shell >= limit:
-                break
-            mode = first[x, z] + second[x, z] * row_phase * phase[z]
-            mirrored = 2 if z else 1
-            sums[shell] += (mode.real**2 + mode.imag**2) * row_correction * correction[z] * mirrored
+    return sums

@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from hpcosmo.mesh.fourier import Grid, frequencies
+from hpcosmo.mesh.fourier import AnyGrid, frequencies, grid_on
+from hpcosmo.parallel.devices import HOST, Array, Device
 from hpcosmo.parallel.threads import for_each
 
 LinearPower = Callable[[np.ndarray], np.ndarray]
@@ -18,16 +19,19 @@ def linear_density(
     seed: Sequence[int],
     fixed_amplitude: bool = False,
     invert_phases: bool = False,
-) -> Grid:
-    """Modes of a Gaussian field with the spectrum `power`, scaled so that `backward` gives δ.
+    cutoff: float | None = None,
+    device: Device = HOST,
+) -> AnyGrid:
+    """Modes of a Gaussian field with the spectrum `power`, scaled so that `become` gives δ.
 
-    Each plane of white noise has its own random stream, so threads do not change the field.
+    Modes beyond `cutoff` times the Nyquist frequency are left out. Each plane of white noise has
+    its own random stream on the host, so neither threads nor the device change the field.
     """
-    grid = Grid(size)
+    grid = grid_on(device, size)
 
     def draw(x: int) -> None:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(x,)))
-        grid.real[x] = rng.standard_normal((size, size), np.float32)
+        grid.real[x] = device.put(rng.standard_normal((size, size), np.float32))
 
     for_each(draw, size)
     grid.forward()
@@ -36,44 +40,49 @@ def linear_density(
     amplitude = np.zeros(len(squares) + 1, np.float32)  # by squared wavenumber
     amplitude[1:] = np.sqrt(power(2 * np.pi / box_size * np.sqrt(squares)) / box_size**3)
     amplitude *= -1 if invert_phases else 1
-    in_plane = _squared_wavenumbers(size)
-    n = frequencies(size)
+    if cutoff:
+        amplitude[int((cutoff * size / 2) ** 2) + 1 :] = 0
+    table, squares_at = device.put(amplitude), _squared_wavenumbers(grid, np.int64)
 
-    def colour(x: int) -> None:
-        noise = grid.modes[x]
-        modulus = np.maximum(np.abs(noise), 1e-20) if fixed_amplitude else size**1.5
-        noise *= amplitude[in_plane + n[x] ** 2] / modulus
+    def colour(xs: slice) -> None:
+        noise = grid.modes[xs]
+        modulus = abs(noise).clip(1e-20) if fixed_amplitude else size**1.5
+        noise *= table[squares_at(xs)] / modulus
 
-    for_each(colour, size)
+    grid.each_slab(colour)
     return grid
 
 
-def lpt_displacements(density: Grid, box_size: float) -> np.ndarray:
+def lpt_displacements(density: AnyGrid, box_size: float, differences: bool = False) -> Array:
     """Displacements ψ in Mpc/h, of shape (order, particle, axis), with x = q + D1 ψ1 + D2 ψ2.
 
-    `density` holds the modes of the linear δ, and is overwritten.
+    `density` holds the modes of the linear δ, and is overwritten. Gradients are exact, or with
+    `differences` those of a fourth-order stencil.
     """
-    size = density.size
-    displacements = np.empty((2, size, size, size, 3), np.float32)
-    scratch = Grid(size)
+    size, device = density.size, density.device
+    displacements = device.empty((2, size, size, size, 3))
+    scratch = grid_on(device, size)
+    angles = 2 * np.pi / size * frequencies(size)
+    slopes = (8 * np.sin(angles) - np.sin(2 * angles)) / 6 if differences else angles
 
-    def derivative(*axes: int) -> np.ndarray:
-        scratch.backward(_derivative_of(density, axes, box_size))
+    def derivative(*axes: int, sign: int = 1) -> Array:
+        scratch.become(_derivative_of(density, axes, sign, 1j * size / box_size * slopes))
         return scratch.real
 
     _solve_poisson(density, box_size)
     for axis in range(3):
-        np.negative(derivative(axis), out=displacements[0, ..., axis])
+        displacements[0, ..., axis] = derivative(axis, sign=-1)
 
     diagonal = displacements[1].reshape(3, size, size, size)  # borrowed until ψ2 is known
     for axis in range(3):
         diagonal[axis] = derivative(axis, axis)
-    source = np.zeros((size,) * 3, np.float32)
+    source = device.zeros((size,) * 3)
     for i, j in combinations(range(3), 2):
         source += diagonal[i] * diagonal[j]
-        source -= np.square(derivative(i, j))
+        source -= derivative(i, j) ** 2
 
-    np.divide(source, size**3, out=density.real)
+    source /= size**3
+    density.real[:] = source
     density.forward()
     _solve_poisson(density, box_size)
     for axis in range(3):
@@ -81,29 +90,32 @@ def lpt_displacements(density: Grid, box_size: float) -> np.ndarray:
     return displacements.reshape(2, -1, 3)
 
 
-def _squared_wavenumbers(size: int) -> np.ndarray:
-    n = frequencies(size)
-    return n[:, None] ** 2 + n[: size // 2 + 1] ** 2
+def _squared_wavenumbers(grid: AnyGrid, dtype: type[np.number]) -> Callable[[slice], Array]:
+    """Of the modes at some x indices."""
+    squares = grid.device.put((frequencies(grid.size) ** 2).astype(dtype))
+    in_plane = squares[:, None] + squares[: grid.size // 2 + 1]
+    return lambda xs: squares[xs, None, None] + in_plane
 
 
-def _solve_poisson(grid: Grid, box_size: float) -> None:
+def _solve_poisson(grid: AnyGrid, box_size: float) -> None:
     """Divide the modes by −k². The mean goes, and the Nyquist planes, which have no gradient."""
-    n = frequencies(grid.size)
-    in_plane = _squared_wavenumbers(grid.size).astype(np.float32)
-    scale = -((box_size / (2 * np.pi)) ** 2)
+    squares_at, scale = _squared_wavenumbers(grid, np.float32), -((box_size / (2 * np.pi)) ** 2)
 
-    def divide(x: int) -> None:
-        grid.modes[x] *= scale / np.maximum(in_plane + int(n[x]) ** 2, 1)
+    def divide(xs: slice) -> None:
+        grid.modes[xs] *= scale / squares_at(xs).clip(1)
 
-    for_each(divide, grid.size)
+    grid.each_slab(divide)
     nyquist = grid.size // 2
     grid.modes[0, 0, 0] = grid.modes[nyquist] = grid.modes[:, nyquist] = 0
     grid.modes[:, :, nyquist] = 0
 
 
-def _derivative_of(grid: Grid, axes: Sequence[int], box_size: float) -> Callable[[int], np.ndarray]:
-    """Sheets of the modes of the grid's derivative along the given axes."""
-    ik = 2j * np.pi / box_size * frequencies(grid.size)
-    along_x, along_y, along_z = ((ik ** axes.count(axis)).astype(np.complex64) for axis in range(3))
-    in_sheet = np.outer(along_x, along_z[: grid.size // 2 + 1])
-    return lambda y: grid.modes[:, y] * (in_sheet * along_y[y])
+def _derivative_of(
+    grid: AnyGrid, axes: Sequence[int], sign: int, ik: np.ndarray
+) -> Callable[[slice], Array]:
+    """The modes, at some y indices, of the grid's derivative along the given axes."""
+    along_x, along_y, along_z = (
+        grid.device.put((ik ** axes.count(axis)).astype(np.complex64)) for axis in range(3)
+    )
+    in_sheet = sign * along_x[:, None, None] * along_z[: grid.size // 2 + 1]
+    return lambda ys: grid.modes[:, ys] * (in_sheet * along_y[ys, None])

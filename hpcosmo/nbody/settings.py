@@ -1,12 +1,22 @@
 """What defines a simulation, apart from its cosmology and seed."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from hpcosmo.core.errors import UserError
 from hpcosmo.core.settings import Settings
+from hpcosmo.cosmology.growth import scale_factor_at
 
 EvenSize = Annotated[int, Field(ge=4, le=8192, multiple_of=2)]
+Outputs = Field(default=None, min_length=1, max_length=1000)
+
+_P3M_STEPS = 200
+_PAIR_REACH = 6.0  # cells
+_LEAST_SOFTENING = 1 / 25  # of the particles' spacing
+# Mpc/h, about the path of a particle in a cluster over a run, divided by what a step may cover
+# in softening lengths.
+_SOFTENING_TIMES_STEPS = 6.0
 
 
 class SimulationSettings(Settings):
@@ -14,16 +24,38 @@ class SimulationSettings(Settings):
     particles: EvenSize = 128  # per side
     mesh: EvenSize | None = None  # force cells per side; twice `particles` if not given
     steps: int = Field(default=20, ge=1, le=10_000)
-    solver: Literal["cola"] = "cola"
+    solver: Literal["cola", "p3m"] = "cola"
     initial_redshift: float = Field(default=19.0, gt=0, le=1000)
-    redshift: float = Field(default=0.0, ge=0)
+    redshift: NonNegativeFloat = 0.0
+    redshifts: list[NonNegativeFloat] | None = Outputs  # several outputs in place of `redshift`
+    ages: list[PositiveFloat] | None = Outputs  # likewise, in Gyr since the Big Bang
     fixed_amplitude: bool = False
     invert_phases: bool = False
+    initial_cutoff: PositiveFloat | None = None  # largest initial k, over the particles' Nyquist
+    initial_differences: bool | None = None  # initial gradients by 4th-order differences
+    lattice_offset: tuple[float, float, float] | None = None  # in cells; half a cell if not given
+    sharpening: Annotated[float, Field(ge=0, le=2)] | None = None  # COLA: CIC windows removed; 1
+    softening: PositiveFloat | None = None  # P³M: Plummer-equivalent Mpc/h
+    pair_reach: Annotated[float, Field(ge=2, le=8)] | None = None  # P³M: cells
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_steps(cls, given: Any) -> Any:
+        is_p3m = isinstance(given, dict) and given.get("solver") == "p3m"
+        return {"steps": _P3M_STEPS} | given if is_p3m else given
 
     @model_validator(mode="after")
-    def _check_redshifts(self) -> Self:
-        if self.redshift >= self.initial_redshift:
+    def _check(self) -> Self:
+        if sum(map(bool, (self.redshift, self.redshifts, self.ages))) > 1:
+            raise ValueError("give only one of redshift, redshifts and ages")
+        if max(self.redshifts or [self.redshift]) >= self.initial_redshift:
             raise ValueError("redshift must be below initial_redshift")
+        if self.solver == "cola" and (self.softening or self.pair_reach):
+            raise ValueError("softening and pair_reach need solver = 'p3m'")
+        if self.solver == "p3m" and self.force_mesh < 2 * self.reach:
+            raise ValueError(f"P³M needs a mesh of at least {2 * self.reach:g} cells a side")
+        if self.solver == "p3m" and 1.5 * self.softening_length > self.reach * self.cell_size:
+            raise ValueError("the softening exceeds the pairs' reach; lower it, or the mesh")
         return self
 
     @property
@@ -31,6 +63,45 @@ class SimulationSettings(Settings):
         return self.mesh or 2 * self.particles
 
     @property
+    def cell_size(self) -> float:
+        return self.box_size / self.force_mesh
+
+    @property
+    def reach(self) -> float:
+        return self.pair_reach or _PAIR_REACH
+
+    @property
+    def softening_length(self) -> float:
+        """By default no smaller than the steps can follow, as that would heat the halos."""
+        followed = min(_SOFTENING_TIMES_STEPS / self.steps, self.cell_size)
+        return self.softening or max(_LEAST_SOFTENING * self.box_size / self.particles, followed)
+
+    @property
+    def outputs(self) -> int:
+        return len(set(self.ages or self.redshifts or [0]))
+
+    def output_redshifts(self, omega_m: float, h: float) -> list[float]:
+        """From the earliest to the latest."""
+        if not self.ages:
+            return sorted(set(self.redshifts or [self.redshift]), reverse=True)
+        redshifts = [1 / scale_factor_at(age, omega_m, h) - 1 for age in sorted(set(self.ages))]
+        if redshifts[0] >= self.initial_redshift or redshifts[-1] < 0:
+            raise UserError(
+                f"at omega_m = {omega_m:.4g} the ages run from redshift {redshifts[0]:.3g} to "
+                f"{redshifts[-1]:.3g}; keep them between initial_redshift and 0"
+            )
+        return redshifts
+
+    @property
+    def card_bytes(self) -> int:
+        """On a card, where a transform needs the field, its modes, a copy and a workspace."""
+        per_particle = 48 if self.outputs == 1 else 96
+        return per_particle * self.particles**3 + 17 * self.force_mesh**3
+
+    @property
     def peak_bytes(self) -> int:
-        """Positions, momenta and two displacements for each particle, and the force mesh."""
-        return 48 * self.particles**3 + 4 * self.force_mesh**2 * (self.force_mesh + 2)
+        """Positions, momenta, and displacements or cell lists; the mesh and its Green table."""
+        per_particle = (48 if self.solver == "cola" else 72) + (48 if self.outputs > 1 else 0)
+        return (
+            per_particle * self.particles**3 + 9 * self.force_mesh**2 * (self.force_mesh + 4) // 2
+        )

@@ -1,20 +1,27 @@
 """One N-body simulation, from a seed to particles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hpcosmo.core.errors import UserError
+from hpcosmo.core.progress import progress
+from hpcosmo.cosmology.growth import Growth
 from hpcosmo.cosmology.parameters import Cosmology
-from hpcosmo.nbody import cola
+from hpcosmo.nbody.cola import Cola
+from hpcosmo.nbody.gravity import MeshPotential
+from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
+from hpcosmo.nbody.leapfrog import Solver, integrate, schedule
+from hpcosmo.nbody.p3m import Gravity, P3m
+from hpcosmo.nbody.particles import HUBBLE_VELOCITY, add_lpt, lattice
 from hpcosmo.nbody.settings import SimulationSettings
+from hpcosmo.parallel.devices import HOST, Device
 from hpcosmo.parallel.resources import require_memory
 
-# Steps are equal in this power of a: shorter late on, when orbits in halos limit the accuracy.
-_SPACING = 4 / 3
+_LONGEST_P3M_STEP = 0.4  # in ln a
 
 
 @dataclass(frozen=True)
@@ -35,9 +42,18 @@ def simulate(
 ) -> Universe:
     """Evolve particles³ particles in a periodic box of `box_size` Mpc/h.
 
-    The options are steps (20), mesh (2 × particles), solver ("cola"), initial_redshift (19),
-    redshift (0), fixed_amplitude and invert_phases (False).
+    The options are the other fields of `SimulationSettings`, such as solver ("cola" or "p3m"),
+    steps, mesh, redshift, fixed_amplitude and invert_phases.
     """
+    if options.keys() & {"redshifts", "ages"}:
+        raise UserError("simulate gives one snapshot; use simulate_epochs for redshifts or ages")
+    return next(simulate_epochs(cosmology, box_size, particles, seed, **options))
+
+
+def simulate_epochs(
+    cosmology: Cosmology, box_size: float, particles: int, seed: int = 0, **options: Any
+) -> Iterator[Universe]:
+    """As `simulate`, but yields the universe at each of `redshifts`, or of `ages` in Gyr."""
     given = {"box_size": box_size, "particles": particles, **options}
     settings = SimulationSettings.checked(given, "simulate")
     if seed < 0:
@@ -47,17 +63,76 @@ def simulate(
 
 
 def run_simulation(
-    settings: SimulationSettings, cosmology: Cosmology, power: LinearPower, seed: Sequence[int]
-) -> Universe:
-    """`power` gives the linear spectrum at redshift 0."""
-    box_size = settings.box_size
-    options = (settings.fixed_amplitude, settings.invert_phases)
-    displacements = lpt_displacements(
-        linear_density(power, box_size, settings.particles, seed, *options), box_size
-    )
-    first, last = 1 / (1 + settings.initial_redshift), 1 / (1 + settings.redshift)
-    times = np.linspace(first**_SPACING, last**_SPACING, settings.steps + 1) ** (1 / _SPACING)
-    positions, velocities = cola.evolve(
-        displacements, cosmology.omega_m, box_size, settings.force_mesh, times
-    )
-    return Universe(positions, velocities, cosmology, box_size, settings.redshift)
+    settings: SimulationSettings,
+    cosmology: Cosmology,
+    power: LinearPower,
+    seed: Sequence[int],
+    device: Device = HOST,
+) -> Iterator[Universe]:
+    """Yield each output, earliest first. `power` gives the linear spectrum at redshift 0.
+
+    COLA runs on `device`, and its particles stay there. P³M always runs on the host.
+    """
+    redshifts = settings.output_redshifts(cosmology.omega_m, cosmology.h)
+    growth, device = Growth(cosmology.omega_m), device if settings.solver == "cola" else HOST
+    outputs = integrate(_start(settings, growth, power, seed, device), _legs(settings, redshifts))
+    for redshift, state in zip(redshifts, outputs, strict=True):
+        yield Universe(*state, cosmology, settings.box_size, redshift)
+
+
+def evolve_particles(
+    settings: SimulationSettings,
+    omega_m: float,
+    redshifts: list[float],
+    positions: np.ndarray,
+    velocities: np.ndarray,
+    masses: np.ndarray,
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield positions and velocities at each redshift, by P³M from the given ones.
+
+    They are in Mpc/h and peculiar km/s, at the initial redshift; masses have a mean of 1.
+    """
+    box_size, a = settings.box_size, 1 / (1 + settings.initial_redshift)
+    inside = np.ascontiguousarray(positions % box_size, np.float32)
+    momenta = np.ascontiguousarray(velocities * (a / HUBBLE_VELOCITY), np.float32)
+    gravity, weights = _gravity(settings, len(inside)), masses if np.ptp(masses) else None
+    solver = P3m(inside, momenta, Growth(omega_m), gravity, weights)
+    legs = _legs(settings, redshifts)
+    with progress("evolve", sum(len(times) - 1 for times in legs)) as advance:
+        yield from integrate(solver, legs, advance)
+
+
+def _legs(settings: SimulationSettings, redshifts: list[float]) -> list[np.ndarray]:
+    first, *outputs = (1 / (1 + redshift) for redshift in (settings.initial_redshift, *redshifts))
+    longest = _LONGEST_P3M_STEP if settings.solver == "p3m" else np.inf
+    return schedule(first, outputs, settings.steps, longest)
+
+
+def _gravity(settings: SimulationSettings, count: int) -> Gravity:
+    mesh, softening = settings.force_mesh, settings.softening_length
+    return Gravity(count, settings.box_size, mesh, settings.reach, softening)
+
+
+def _start(
+    settings: SimulationSettings,
+    growth: Growth,
+    power: LinearPower,
+    seed: Sequence[int],
+    device: Device,
+) -> Solver:
+    a = 1 / (1 + settings.initial_redshift)
+    box_size, size, mesh = settings.box_size, settings.particles, settings.force_mesh
+    options = settings.fixed_amplitude, settings.invert_phases, settings.initial_cutoff
+    density = linear_density(power, box_size, size, seed, *options, device)
+    psi = lpt_displacements(density, box_size, bool(settings.initial_differences))
+    del density
+    # Half a cell off the nodes, CIC responds smoothly to small displacements.
+    offset = np.array(settings.lattice_offset or [0.5] * 3) * settings.cell_size
+    positions = lattice(size, box_size, offset, device)
+    add_lpt(positions, 1.0, psi, growth.factors(a), box_size)
+    if settings.solver == "cola":
+        green = whole_force(mesh, 1.0 if settings.sharpening is None else settings.sharpening)
+        return Cola(positions, psi, growth, MeshPotential(box_size, green, device))
+    momenta = np.zeros_like(positions)
+    add_lpt(momenta, 0.0, psi, growth.momenta(a))
+    return P3m(positions, momenta, growth, _gravity(settings, size**3))

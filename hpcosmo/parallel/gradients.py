@@ -40,18 +40,6 @@ def open_exchange(comm: "Intracomm", choice: str, device: torch.device) -> Excha
     return TorchExchange(comm, device)
 
 
-def local_device(comm: "Intracomm", choice: str) -> torch.device:
-    """A GPU for each rank on a node, whether the launcher shows it one or all. Collective."""
-    local_rank, _ = gather_on_node(comm, None)
-    if choice == "cpu" or not torch.cuda.is_available():
-        if choice == "cuda":
-            raise UserError("runtime.device is 'cuda', but torch finds no GPU")
-        return torch.device("cpu")
-    device = torch.device("cuda", local_rank % torch.cuda.device_count())
-    torch.cuda.set_device(device)
-    return device
-
-
 def _sum_through_mpi(comm: "Intracomm", tensor: Tensor) -> Tensor:
     """In place. On CPUs a direct call is far quicker than the libraries' background threads."""
     comm.Allreduce(load_mpi().IN_PLACE, tensor.detach().numpy())

@@ -1,15 +1,19 @@
 """Vectors of float32 that numba kernels keep in registers, and the few operations on them."""
 
+import operator
 from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
 
 from hpcosmo.parallel.vectors import address, packed
 
+# Floats in a register.
+WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 # Floats that an accumulator can hold, if a kernel is to keep 8 of them and their inputs.
-EIGHTH = 32 if binding.get_host_cpu_features().get("avx512f") else 8
+EIGHTH = 32 if WIDTH == 16 else 8
 
 
 class Lanes(types.Type):
@@ -59,10 +63,62 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def add_product(_: Any, total: Any, first: Any, second: Any) -> Any:
-    """total + first × second."""
+    """total + first × second. Factors that are several times wider than the total are folded."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        product = builder.fmul(*arguments[1:], flags=["contract"])
-        return builder.fadd(arguments[0], product, flags=["contract"])
+        result, *factors = arguments
+        for start in range(0, first.count, total.count):
+            lanes = list(range(start, start + total.count))
+            part = ir.Constant(ir.VectorType(ir.IntType(32), total.count), lanes)
+            pieces = [builder.shuffle_vector(factor, factor, part) for factor in factors]
+            product = builder.fmul(*pieces, flags=["contract"])
+            result = builder.fadd(result, product, flags=["contract"])
+        return result
 
     return total(total, first, second), generate
+
+
+@intrinsic
+def clamped(_: Any, lanes: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value, least, most = arguments
+        value = builder.select(builder.fcmp_ordered(">", value, least), value, least)
+        return builder.select(builder.fcmp_ordered("<", value, most), value, most)
+
+    return lanes(lanes, low, high), generate
+
+
+@intrinsic
+def root(_: Any, lanes: Any) -> Any:
+    """The square root of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, name = arguments[0].type, f"llvm.sqrt.v{lanes.count}f32"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind]), name
+        )
+        return builder.call(function, arguments)
+
+    return lanes(lanes), generate
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+        return first(first, second), generate
+
+    def between_lanes(first: Any, second: Any) -> Any:
+        return apply(first, second)
+
+    @overload(symbol, inline="always")
+    def _(first: Any, second: Any) -> Any:
+        return between_lanes if isinstance(first, Lanes) and first == second else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -13,7 +13,10 @@ from hpcosmo.parallel.threads import even_ranges
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
 
+Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_VALUES_PER_SUM = 1 << 25
 
 
 class Team:
@@ -39,6 +42,19 @@ class Team:
         total = np.empty_like(values)
         self._comm.Allreduce(values, total)
         return total
+
+    def add_up(self, values: np.ndarray) -> None:
+        """Sum a flat array over the ranks in place, in pieces that MPI can count."""
+        if self._comm:
+            from mpi4py import MPI
+
+            for start in range(0, len(values), _VALUES_PER_SUM):
+                self._comm.Allreduce(MPI.IN_PLACE, values[start : start + _VALUES_PER_SUM])
+
+    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        """[work(item) for item in items], each rank doing an equal share."""
+        own = self.together(lambda: [work(items[index]) for index in self.share(len(items))])
+        return [result for part in self.gather(own) for result in part]
 
     def together(self, step: Callable[[], Value]) -> Value:
         """This rank's result of `step`, unless it finds bad input on any rank: then all raise."""

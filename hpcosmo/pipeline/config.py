@@ -1,13 +1,14 @@
 """The configuration of a run: a preset or a TOML file, with overrides."""
 
 import tomllib
+import zlib
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, model_validator
 
 from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import check_stamp, stamp, write_text
@@ -15,9 +16,13 @@ from hpcosmo.core.settings import Settings
 from hpcosmo.cosmology.prior import Prior
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.estimators import settings as estimators
+from hpcosmo.nbody import nuisances
 from hpcosmo.nbody.settings import SimulationSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# What format 1 meant by the keys that it lacked.
+_FORMAT_1 = {"suite": {"vary_solver": False}}
 
 _PRESETS = files("hpcosmo.pipeline") / "presets"
 
@@ -25,24 +30,60 @@ _PRESETS = files("hpcosmo.pipeline") / "presets"
 class SuiteSettings(SimulationSettings):
     simulations: int = Field(default=500, ge=1, le=1_000_000)
     seed: NonNegativeInt = 1
+    vary_solver: bool = True  # draw each run's solver and settings around the ones above
     # Further runs at one cosmology, for the likelihood's covariance.
     covariance_runs: int = Field(default=20, ge=0, le=1_000_000)
     fiducial_omega_m: float = 0.273
     fiducial_sigma_8: float = 0.812
 
+    @property
+    def typical_runs(self) -> list[SimulationSettings]:
+        """Runs that cost what the suite's do, in their proportions."""
+        if not self.vary_solver:
+            return [self]
+        return [nuisances.typical_settings(self, one) for one in nuisances.families(self)]
+
+
+# What a check does not take over from the suite, and how many simulations it has by default.
+_CHECK_DEFAULTS = {"vary_solver": False, "covariance_runs": 0, "simulations": 30}
+CheckName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,60}$")]
+
 
 class Config(Settings):
     suite: SuiteSettings = SuiteSettings()
+    # Further suites, only ever scored, each given as changes to `suite`.
+    checks: dict[CheckName, dict[str, Any]] = Field(default={})
     prior: Prior = Prior()
     binning: Binning = Binning()
     training: estimators.TrainingSettings = estimators.TrainingSettings()
     likelihood: estimators.LikelihoodSettings = estimators.LikelihoodSettings()
     convnet: estimators.ConvnetSettings = estimators.ConvnetSettings()
     paper: estimators.PaperSettings = estimators.PaperSettings()
+    double_basis: estimators.DoubleBasisSettings = estimators.DoubleBasisSettings()
     runtime: estimators.RuntimeSettings = estimators.RuntimeSettings()
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.check_configs()
+        return self
+
+    def check_configs(self) -> dict[str, Self]:
+        """The configuration of each check that has simulations. Each has its own seed."""
+        configs = {}
+        for name, changes in self.checks.items():
+            if changes.get("simulations") != 0:
+                seed = {"seed": zlib.crc32(f"{self.suite.seed} {name}".encode())}
+                table = self.suite.as_dict() | _CHECK_DEFAULTS | seed | changes
+                suite = SuiteSettings.checked(table, f"checks.{name}")
+                configs[name] = self.model_copy(update={"suite": suite, "checks": {}})
+        return configs
+
     def estimator_settings(self, name: str) -> Settings:
-        return getattr(self, name, estimators.PriorMeanSettings())
+        if factor := estimators.SIZE_CHECKS.get(name):
+            size = max(2, round(factor * self.convnet.sub_cube))
+            return self.convnet.model_copy(update={"sub_cube": size})
+        section = "convnet" if name == "hybrid" else name
+        return getattr(self, section, estimators.PriorMeanSettings())
 
     def sections(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name).as_dict() for name in names}
@@ -64,6 +105,8 @@ def read_tables(source: str) -> dict[str, Any]:
         raise UserError(f"{source}: is not valid TOML in UTF-8: {error}") from None
     versions = {key: tables.pop(key, value) for key, value in stamp(FORMAT_VERSION).items()}
     check_stamp(Path(source), versions, FORMAT_VERSION)
+    if versions["format_version"] == 1:
+        tables = merged(_FORMAT_1, tables)
     base = tables.pop("preset", None)
     if base is None:
         return tables

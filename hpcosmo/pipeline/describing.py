@@ -1,22 +1,23 @@
 """What a path holds: a snapshot, a dataset, a model or a run folder."""
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
 from hpcosmo.dataset.reader import Dataset, is_dataset
-from hpcosmo.estimators.model import Model, load_model, load_models
+from hpcosmo.estimators.model import Model
+from hpcosmo.estimators.model_files import is_model, load_model, load_models, resolve_model
 from hpcosmo.snapshots.locating import kind_of
 from hpcosmo.snapshots.opening import ReadOptions, open_with
 from hpcosmo.snapshots.snapshot import reading
 
 
 def describe(path: Path, options: ReadOptions) -> dict[str, Any]:
+    path = resolve_model(path)
     kind = kind_of(path) if path.exists() else None
     with reading(path):
         if kind == "hdf5" and is_dataset(path):
             return _dataset(Dataset(path))
-        if kind == "npz" and zipfile.Path(path, "header.npy").exists():
+        if kind == "npz" and is_model(path):
             return _model(load_model(path))
     if kind == "folder" and (models := load_models(path)):
         return {
@@ -45,5 +46,6 @@ def _model(model: Model) -> dict[str, Any]:
         "targets": description.targets,
         **description.geometry.as_dict(),
         "particles": list(description.particles),
+        "solvers": description.solvers,
         "trained_on": description.as_dict()["ranges"],
     }

@@ -1,87 +1,102 @@
-"""The evaluate stage: each model's predictions for the test cubes, and metrics.json."""
+"""The evaluate stage: each model's predictions for the test cubes and checks, and metrics.json."""
 
 from __future__ import annotations
 
-import json
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import stamp, write_json
+from hpcosmo.core.progress import log
 from hpcosmo.dataset.reader import Dataset, open_dataset
-from hpcosmo.estimators.model import Model, load_models
+from hpcosmo.dataset.splits import Split
+from hpcosmo.estimators.model import Model
+from hpcosmo.estimators.model_files import load_models
+from hpcosmo.estimators.scope import terms_for_cubes
 from hpcosmo.estimators.settings import TrainingSettings
-from hpcosmo.parallel.sharing import map_over_ranks
+from hpcosmo.parallel.gpus import local_device
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.folder import RunFolder
+from hpcosmo.pipeline.scoring import Scorer
 from hpcosmo.pipeline.training import split_cubes
-from hpcosmo.report.metrics import Outcome, score
+from hpcosmo.report.metrics import Outcome, Results, score
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 FORMAT_VERSION = 1
-_SPREAD_CUBES = 4  # test cubes that are run through all 48 symmetries
+
+Models = dict[str, Model]
 
 
-def evaluate(folder: RunFolder, comm: Intracomm) -> tuple[Dataset, list[Outcome]]:
+def evaluate(folder: RunFolder, device_choice: str, comm: Intracomm) -> Results:
     """Score the folder's models, reusing stored predictions. Collective."""
+    scorer = Scorer(folder, comm, local_device(comm, device_choice))
+    dataset, models = _open_run(folder, "", comm)
+    test, training, beside = [], [], []
+    for name, model in models.items():
+        split = _split(model, dataset)
+        test.append(scorer.outcome(name, model, dataset, split.test, with_spread=True))
+        if "redshift" in model.description.targets and name != "prior_mean":
+            cubes = split.train[: len(split.test)]
+            training.append(scorer.outcome(name, model, dataset, cubes, "training"))
+    for other in on_root(
+        comm, lambda: sorted(filter(lambda p: p.is_dir(), folder.beside.glob("*")))
+    ):
+        theirs, their_models = _open_run(RunFolder(other), f"{other.name}: ", comm)
+        for name, model in their_models.items():
+            if model.description.targets == test[0].targets and not name.endswith("prior_mean"):
+                models[name] = model
+                beside.append(scorer.outcome(name, model, theirs, _split(model, theirs).test))
+    checks = _score_checks(scorer, models, folder)
+    metrics = stamp(FORMAT_VERSION) | {
+        "estimators": _scores(test),
+        "test_cubes": len(test[0].cubes),
+        "checks": {
+            name: {"cubes": len(outcomes[0].cubes), "estimators": _scores(outcomes)}
+            for name, outcomes in checks.items()
+        },
+        "settings": {outcome.name: outcome.model.description.recipe for outcome in test},
+    }
+    on_root(comm, partial(write_json, folder.metrics, metrics))
+    return Results(dataset, test, training, checks, beside)
+
+
+def _open_run(folder: RunFolder, prefix: str, comm: Intracomm) -> tuple[Dataset, Models]:
     models = on_root(comm, partial(load_models, folder.root))
     if not models:
         raise UserError(f"{folder.root}: holds no models; make some with 'hpcosmo train'")
     dataset = open_dataset(folder.dataset)
-    outcomes = [_outcome(model, dataset, folder, comm) for model in models]
-    metrics = stamp(FORMAT_VERSION) | {
-        "estimators": {outcome.name: score(outcome) for outcome in outcomes},
-        "test_cubes": len(outcomes[0].cubes),
-        "settings": {outcome.name: outcome.model.description.recipe for outcome in outcomes},
-    }
-    on_root(comm, partial(write_json, folder.metrics, metrics))
-    return dataset, outcomes
-
-
-def _outcome(model: Model, dataset: Dataset, folder: RunFolder, comm: Intracomm) -> Outcome:
-    description = model.description
-    if description.recipe["dataset"] != dataset.fingerprint:
+    if any(model.description.recipe["dataset"] != dataset.fingerprint for model in models):
         raise UserError(f"{folder.dataset}: is not the dataset that the models were trained on")
-    path = folder.predictions(description.estimator)
-    stored = on_root(comm, lambda: path.exists() and json.loads(path.read_text()))
-    if not stored:
-        stored = stamp(FORMAT_VERSION) | _predict_test_cubes(model, dataset, comm)
-        on_root(comm, partial(write_json, path, stored))
-    arrays = {name: np.array(stored[name]) for name in ("cubes", "truth", "values", "errors")}
-    return Outcome(model, **arrays, spread=stored["spread"])
+    return dataset, {prefix + model.description.estimator: model for model in models}
 
 
-def _predict_test_cubes(model: Model, dataset: Dataset, comm: Intracomm) -> dict[str, Any]:
-    description, estimator = model.description, model.estimator
-    settings = TrainingSettings(**description.recipe["training"])
-    cubes = split_cubes(dataset.simulation, settings).test
-
-    def predict(index: int) -> tuple[list[dict[str, Any]], np.ndarray | None]:
-        cube = dataset.cube(index)
-        spread = estimator.spread(cube) if index in cubes[:_SPREAD_CUBES] else None
-        return list(model.predict_cube(cube).values()), spread
-
-    results = map_over_ranks(comm, cubes.tolist(), predict, f"test {description.estimator}")
-    spreads = np.array([spread for _, spread in results if spread is not None])
-    return {
-        "targets": description.targets,
-        "cubes": cubes,
-        "truth": dataset.labels(description.targets)[cubes],
-        "values": [[entry["value"] for entry in row] for row, _ in results],
-        "errors": [[entry["error"] for entry in row] for row, _ in results],
-        "spread": _spread(spreads) if len(spreads) else {},
-    }
+def _split(model: Model, dataset: Dataset) -> Split:
+    settings = TrainingSettings(**model.description.recipe["training"])
+    return split_cubes(dataset.simulation, settings)
 
 
-def _spread(estimates: np.ndarray) -> dict[str, list[float]]:
-    """Standard deviations per target, of estimates by (cube, sub-cube, symmetry, target)."""
-    axes = {"sub-cubes": 1, "symmetries": 2}
-    return {
-        name: estimates.std(axis=axis, ddof=1).mean(axis=(0, 1)).tolist()
-        for name, axis in axes.items()
-        if estimates.shape[axis] > 1
-    }
+def _score_checks(scorer: Scorer, models: Models, folder: RunFolder) -> dict[str, list[Outcome]]:
+    """A model that cannot take a check's cubes is left out of it, with a warning."""
+    checks: dict[str, list[Outcome]] = {}
+    for path in on_root(scorer.comm, lambda: sorted(folder.checks.glob("[!.]*.h5"))):
+        dataset = open_dataset(path)
+        for name, model in models.items():
+            try:
+                if missing := set(model.description.targets) - dataset.parameters.keys():
+                    raise UserError(f"{path}: has no labels for {', '.join(sorted(missing))}")
+                terms = terms_for_cubes(model.description, str(path), dataset.geometry)
+            except UserError as error:
+                log.warning("not scoring %s: %s", name, error)
+                continue
+            cubes, part = np.arange(len(dataset)), f"check {path.stem}"
+            outcome = scorer.outcome(name, model, dataset, cubes, part, terms)
+            checks.setdefault(path.stem, []).append(outcome)
+    return checks
+
+
+def _scores(outcomes: list[Outcome]) -> dict[str, dict[str, dict[str, float]]]:
+    return {outcome.name: score(outcome) for outcome in outcomes}

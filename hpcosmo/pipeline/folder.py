@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import remove_drafts
-from hpcosmo.estimators.model import MODELS_FOLDER
+from hpcosmo.estimators.model_files import MODELS_FOLDER
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,16 @@ class RunFolder:
     def report(self) -> Path:
         return self.root / "report.html"
 
+    @property
+    def checks(self) -> Path:
+        """Datasets that the models are scored on, besides the test cubes."""
+        return self.root / "checks"
+
+    @property
+    def beside(self) -> Path:
+        """Links to other run folders, whose models are scored on the checks too."""
+        return self.root / "beside"
+
     def model(self, estimator: str) -> Path:
         return self.root / MODELS_FOLDER / f"{estimator}.npz"
 
@@ -37,8 +47,8 @@ class RunFolder:
     def checkpoint_recipe(self, estimator: str) -> Path:
         return self.checkpoint(estimator).with_suffix(".json")
 
-    def predictions(self, estimator: str) -> Path:
-        return self.root / "predictions" / f"{estimator}.json"
+    def predictions(self, name: str) -> Path:
+        return self.root / "predictions" / f"{name}.json"
 
     def take_over(self) -> None:
         """Clear what a killed job left half written. A folder that is no run's is refused."""

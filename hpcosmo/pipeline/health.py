@@ -19,10 +19,12 @@ from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.layout import Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.writer import SharedFile
-from hpcosmo.parallel.gradients import local_device, open_exchange
+from hpcosmo.parallel.gpus import local_device
+from hpcosmo.parallel.gradients import open_exchange
 from hpcosmo.parallel.resources import gigabytes, node_memory
 from hpcosmo.parallel.threads import thread_count
 from hpcosmo.parallel.world import launched_tasks, load_mpi, on_root
+from hpcosmo.pipeline.device_choice import choose_device
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -99,8 +101,11 @@ def _parallel_write(comm: Intracomm, folder: Path) -> str:
 def _devices(comm: Intracomm) -> str:
     device = local_device(comm, "auto")
     if device.type == "cpu":
-        return "none; training uses the CPU"
-    return f"{torch.cuda.get_device_name(device)}; rank 0 sees {torch.cuda.device_count()}"
+        return "none; everything runs on the CPU"
+    use = "every stage" if choose_device("auto", comm).is_card else "training only"
+    return (
+        f"{torch.cuda.get_device_name(device)}, for {use}; rank 0 sees {torch.cuda.device_count()}"
+    )
 
 
 def _gradients(comm: Intracomm) -> str:

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from hpcosmo.parallel.team import Team
 from hpcosmo.parallel.teams import Teams
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline import needs
+from hpcosmo.pipeline.device_choice import device_for_binning
 from hpcosmo.snapshots.labels import label_snapshots
 from hpcosmo.snapshots.opening import ReadOptions
 from hpcosmo.snapshots.survey import Entry, raise_together, survey
@@ -35,10 +36,11 @@ _SAME_BOX = 1e-3
 def preprocess(
     patterns: Sequence[str],
     path: Path,
-    binning: dict[str, int | None],
+    binning: dict[str, Any],
     options: ReadOptions,
     table: Path | None,
     first_row: int | None,
+    device_choice: str,
     comm: Intracomm,
 ) -> None:
     """Collective. A snapshot that turns out bad is listed at the end, and costs only its cube."""
@@ -49,12 +51,12 @@ def preprocess(
 
     def list_rows() -> list[int]:
         rows, _ = rows_to_do(path, blueprint)
-        require_disk((path, len(rows) * needs.cube_bytes(geometry)))
+        require_disk((path, len(rows) * geometry.cube_bytes))
         return rows
 
     def reduce(row: int, team: Team) -> Cube | UserError:
         try:
-            return reduce_to_cube(team.together(entries[row].open), geometry, team)
+            return reduce_to_cube(team.together(entries[row].open), geometry, team, device)
         except UserError as error:
             return error.with_traceback(None)  # which would keep the grids alive
 
@@ -64,8 +66,9 @@ def preprocess(
         if not rows:
             log.info("%s is complete", path)
             return
-        cube_memory = geometry.reduction_bytes(max(entry.particles for entry in entries))
-        teams = Teams(comm, len(rows), needs.READING_BYTES, cube_memory)
+        particles = max(entry.particles for entry in entries)
+        device = device_for_binning(device_choice, geometry, particles, comm)
+        teams = Teams(comm, len(rows), needs.READING_BYTES, geometry.reduction_bytes(particles))
         with writing_dataset(path, blueprint, comm) as writer:
             for row, result in teams.share_out(rows, reduce, "preprocess"):
                 if isinstance(result, UserError):
@@ -79,7 +82,7 @@ def preprocess(
     )
 
 
-def _geometry(entries: list[Entry], binning: dict[str, int | None], scheme: str | None) -> Geometry:
+def _geometry(entries: list[Entry], binning: dict[str, Any], scheme: str | None) -> Geometry:
     first = entries[0]
     for entry in entries:
         if abs(entry.box_size / first.box_size - 1) > _SAME_BOX:
@@ -94,6 +97,8 @@ def _geometry(entries: list[Entry], binning: dict[str, int | None], scheme: str 
             )
     given = {"scheme": scheme and scheme.lower(), **binning}
     if first.ready_grid:
+        if binning["sets"]:
+            raise UserError(f"{first.name}: is a grid, and --sets needs particles")
         size, scheme = first.ready_grid
         grid = binning["grid"] or size
         # Merging voxels keeps a histogram a histogram, but changes any other scheme.
@@ -118,7 +123,7 @@ def _blueprint(
     listing = repr([(str(entry.first_file), entry.stacked) for entry in entries])
     recipe = {
         "snapshots": f"{len(entries)} (list {hashlib.sha256(listing.encode()).hexdigest()[:8]})",
-        "reading": asdict(options) | {"types": sorted(options.types), "scheme": None},
+        "reading": asdict(options) | {"types": sorted(options.types or ()), "scheme": None},
         "geometry": geometry.as_dict(),
     }
     return Blueprint(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import write_text
+from hpcosmo.core.files import link, write_text
 from hpcosmo.dataset.reader import open_dataset
 from hpcosmo.dataset.writer import rows_to_do
 from hpcosmo.parallel.locking import exclusive
@@ -23,16 +24,16 @@ from hpcosmo.pipeline.training import (
     train_estimators,
     training_config,
 )
-from hpcosmo.report.metrics import Outcome
+from hpcosmo.report.metrics import Results
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
-def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> list[Outcome]:
+def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> Results:
     suite = Suite(config, comm)
     blueprint = suite.blueprint()
-    plan_training(config, blueprint, comm)
+    names = plan_training(config, blueprint, comm)
 
     def claim() -> None:
         rows_to_do(folder.dataset, blueprint)
@@ -42,8 +43,14 @@ def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> list[Outcome]
     with _holding(folder, comm):
         on_root(comm, claim)
         suite.simulate(folder.dataset)
-        train_estimators(config, open_dataset(folder.dataset), folder, comm)
-        return _report(folder, comm)
+        simulate_checks(config, folder.checks, comm)
+        train_estimators(config, names, open_dataset(folder.dataset), folder, comm)
+        return _report(folder, config.runtime.device, comm)
+
+
+def simulate_checks(config: Config, folder: Path, comm: Intracomm) -> None:
+    for name, check in config.check_configs().items():
+        Suite(check, comm).simulate(folder / f"{name}.h5")
 
 
 def train(
@@ -53,19 +60,25 @@ def train(
     overrides: Sequence[str],
     score: bool,
     comm: Intracomm,
-) -> list[Outcome]:
+) -> Results | None:
     dataset = open_dataset(dataset_path)
     with _holding(folder, comm):
         config = on_root(comm, lambda: training_config(dataset, folder, source, overrides))
-        train_estimators(config, dataset, folder, comm)
-        return evaluate(folder, comm)[1] if score else []
+        train_estimators(config, plan_training(config, dataset, comm), dataset, folder, comm)
+        return evaluate(folder, config.runtime.device, comm) if score else None
 
 
-def report(folder: RunFolder, comm: Intracomm) -> list[Outcome]:
-    if not folder.config.exists():
-        raise UserError(f"{folder.root}: is not a run folder; make one with 'hpcosmo train'")
+def report(
+    folder: RunFolder, beside: Sequence[Path], device_choice: str, comm: Intracomm
+) -> Results:
+    """The runs in `beside` stay in the folder's later reports."""
+    for one in (folder, *map(RunFolder, beside)):
+        if not one.config.exists():
+            raise UserError(f"{one.root}: is not a run folder; make one with 'hpcosmo train'")
     with _holding(folder, comm):
-        return _report(folder, comm)
+        for other in beside:
+            on_root(comm, partial(link, folder.beside / other.resolve().name, other))
+        return _report(folder, device_choice, comm)
 
 
 @contextmanager
@@ -75,15 +88,15 @@ def _holding(folder: RunFolder, comm: Intracomm) -> Iterator[None]:
         yield
 
 
-def _report(folder: RunFolder, comm: Intracomm) -> list[Outcome]:
-    dataset, outcomes = evaluate(folder, comm)
+def _report(folder: RunFolder, device_choice: str, comm: Intracomm) -> Results:
+    results = evaluate(folder, device_choice, comm)
 
     def write_page() -> None:
         from hpcosmo.report.page import render_page
 
         title = folder.root.resolve().name
         settings = folder.config.read_text(encoding="utf-8")
-        write_text(folder.report, render_page(title, dataset, outcomes, settings))
+        write_text(folder.report, render_page(title, results, settings))
 
     on_root(comm, write_page)
-    return outcomes
+    return results

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hpcosmo.dataset.reader import Dataset
 from hpcosmo.estimators.model import Model
 
 # Half-widths of the intervals, in standard deviations.
@@ -12,39 +13,54 @@ _INTERVALS = {"coverage_68": 1.0, "coverage_95": 1.96}
 
 @dataclass(frozen=True)
 class Outcome:
-    """One model's results; the arrays are (test cube, target)."""
+    """One model's results on some cubes; the arrays are by (cube, target)."""
 
+    name: str
     model: Model
     cubes: np.ndarray
     truth: np.ndarray
     values: np.ndarray
-    errors: np.ndarray
+    covariances: np.ndarray  # by (cube, target, target)
+    uncalibrated: np.ndarray
     spread: dict[str, list[float]]  # standard deviations across sub-cubes and symmetries
-
-    @property
-    def name(self) -> str:
-        return self.model.description.estimator
 
     @property
     def targets(self) -> list[str]:
         return self.model.description.targets
 
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(self.covariances.diagonal(axis1=1, axis2=2))
+
+
+@dataclass(frozen=True)
+class Results:
+    dataset: Dataset
+    test: list[Outcome]
+    training: list[Outcome]  # on some of the training cubes, if redshift is a target
+    checks: dict[str, list[Outcome]]  # with the models of the runs beside this one
+    beside: list[Outcome]  # those models on their own test cubes
+
 
 def score(outcome: Outcome) -> dict[str, dict[str, float]]:
-    return {
-        name: score_parameter(name, truth, values, errors)
-        for name, truth, values, errors in zip(
-            outcome.targets, outcome.truth.T, outcome.values.T, outcome.errors.T, strict=True
-        )
-    }
+    scores = {}
+    for column, name in enumerate(outcome.targets):
+        truth, errors = outcome.truth[:, column], outcome.errors[:, column]
+        raw = score_parameter(name, truth, outcome.uncalibrated[:, column], errors)
+        scores[name] = score_parameter(name, truth, outcome.values[:, column], errors)
+        scores[name]["uncalibrated_error"] = raw["mean_relative_error"]
+    return scores
+
+
+def relative_scale(name: str, truth: np.ndarray) -> np.ndarray:
+    """What errors are relative to: the truth, but 1 + z for redshift, and 1 where it is 0."""
+    return 1 + truth if name == "redshift" else np.where(truth == 0, 1, np.abs(truth))
 
 
 def score_parameter(
     name: str, truth: np.ndarray, values: np.ndarray, errors: np.ndarray
 ) -> dict[str, float]:
-    """Errors are relative to the truth: to 1 + z for redshift, and to 1 where the truth is 0."""
-    scale = 1 + truth if name == "redshift" else np.where(truth == 0, 1, np.abs(truth))
-    misses = values - truth
+    scale, misses = relative_scale(name, truth), values - truth
     return {
         "mean_relative_error": float(np.mean(np.abs(misses) / scale)),
         "bias": float(np.mean(misses / scale)),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -13,6 +13,7 @@ from hpcosmo.core.files import replacing, stamp
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
 from hpcosmo.mesh.assignment import CHUNK
 from hpcosmo.nbody.simulation import Universe
+from hpcosmo.parallel.devices import to_host
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, pieces, stated
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5, row_reader
 from hpcosmo.snapshots.parts import all_parts, check_totals, total_counts
@@ -111,40 +112,65 @@ def _blocks_in(path: Path) -> Iterator[Block]:
             )
 
 
+class Species(NamedTuple):
+    positions: np.ndarray  # Mpc/h
+    velocities: np.ndarray  # peculiar km/s
+    masses: np.ndarray | float = 1.0  # over the mean of all particles
+
+
 def write(path: Path, universe: Universe, settings: dict[str, Any]) -> None:
+    species = {DARK_MATTER: Species(to_host(universe.positions), to_host(universe.velocities))}
+    parameters = vars(universe.cosmology) | {"redshift": universe.redshift}
+    write_species(path, species, universe.box_size, parameters, settings)
+
+
+def write_species(
+    path: Path,
+    by_type: dict[int, Species],
+    box_size: float,
+    parameters: dict[str, float],
+    settings: dict[str, Any],
+) -> None:
     """One Gadget HDF5 file, in Mpc/h, 10¹⁰ M☉/h and Gadget's km/s / √a."""
-    cosmology, count = universe.cosmology, universe.particles
-    a = 1 / (1 + universe.redshift)
-    dark = (np.arange(6) == DARK_MATTER).astype(np.uint64)
+    a, omega_m = 1 / (1 + parameters["redshift"]), parameters["omega_m"]
+    counts = np.zeros(max(6, max(by_type) + 1), np.uint64)
+    counts[list(by_type)] = [len(one.positions) for one in by_type.values()]
+    total, table = int(counts.sum()), np.zeros(len(counts))
+    mean_mass = omega_m * CRITICAL_DENSITY * box_size**3 / total
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+        for kind, (positions, peculiar, masses) in by_type.items():
+            group, count = file.create_group(f"PartType{kind}"), len(positions)
+            group["Coordinates"] = positions
+            if np.ptp(masses):
+                group["Masses"] = mean_mass * masses
+            else:
+                table[kind] = mean_mass * np.max(masses)
+            velocities = group.create_dataset("Velocities", (count, 3), np.float32)
+            numbers = group.create_dataset(
+                "ParticleIDs", (count,), np.min_scalar_type(total | 1 << 31)
+            )
+            for rows in pieces(count, CHUNK):
+                velocities[rows] = peculiar[rows] / a**0.5
+                numbers[rows] = np.arange(rows.start, rows.stop) + int(counts[:kind].sum()) + 1
         file.create_group("Header").attrs.update(
-            NumPart_ThisFile=dark * count,
-            NumPart_Total=(dark * count).astype(np.uint32),
-            NumPart_Total_HighWord=(dark * (count >> 32)).astype(np.uint32),
-            MassTable=dark * (cosmology.omega_m * CRITICAL_DENSITY * universe.box_size**3 / count),
+            NumPart_ThisFile=counts,
+            NumPart_Total=counts.astype(np.uint32),
+            NumPart_Total_HighWord=(counts >> 32).astype(np.uint32),
+            MassTable=table,
             NumFilesPerSnapshot=1,
-            BoxSize=universe.box_size,
+            BoxSize=box_size,
             Time=a,
-            Redshift=universe.redshift,
-            Omega0=cosmology.omega_m,
-            OmegaBaryon=cosmology.omega_b,
-            OmegaLambda=1 - cosmology.omega_m,
-            HubbleParam=cosmology.h,
+            Redshift=parameters["redshift"],
+            Omega0=omega_m,
+            OmegaBaryon=parameters.get("omega_b", 0.0),
+            OmegaLambda=1 - omega_m,
+            HubbleParam=parameters.get("h", 0.0),
             UnitLength_in_cm=MEGAPARSEC_CM,
             UnitMass_in_g=1.98841e43,
             UnitVelocity_in_cm_per_s=1e5,
         )
         record = file.create_group("hpcosmo").attrs
-        record.update(stamp(1), settings=json.dumps(settings), **vars(cosmology))
-        group = file.create_group(f"PartType{DARK_MATTER}")
-        group["Coordinates"] = universe.positions
-        velocities = group.create_dataset("Velocities", (count, 3), np.float32)
-        identifiers = group.create_dataset(
-            "ParticleIDs", (count,), np.min_scalar_type(count | 1 << 31)
-        )
-        for rows in pieces(count, CHUNK):
-            velocities[rows] = universe.velocities[rows] / a**0.5
-            identifiers[rows] = np.arange(rows.start, rows.stop) + 1
+        record.update(stamp(1), settings=json.dumps(settings), **parameters)
 
 
 def written_settings(path: Path) -> dict[str, Any]:

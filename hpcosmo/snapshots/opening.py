@@ -25,7 +25,7 @@ class ReadOptions:
 
     box_size: float | None = None  # Mpc/h
     length_unit: str | None = None  # Mpc/h, kpc/h, Mpc or kpc
-    types: Sequence[int] = (DARK_MATTER,)  # Gadget's particle types
+    types: Sequence[int] | None = (DARK_MATTER,)  # Gadget's particle types; None for all
     array: str | None = None  # in an .npz or a plain HDF5 file
     index: int | None = None  # among a file's ready-made grids
     scheme: str | None = None  # that a ready-made grid was painted with
@@ -69,10 +69,11 @@ def _read(path: Path, array: str | None) -> Contents:
     return readers.get(kind, text.read)(path)
 
 
-def _select(path: Path, contents: Contents, types: Sequence[int]) -> list[Block]:
+def _select(path: Path, contents: Contents, types: Sequence[int] | None) -> list[Block]:
     present = sorted({block.particle_type for block in contents.blocks if block.count})
     if not present:
         raise UserError(f"{path}: holds no particles")
+    types = types or present
     for wanted in types:
         if wanted not in present:
             kind = (

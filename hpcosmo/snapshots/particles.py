@@ -44,7 +44,28 @@ class ParticleSnapshot(Snapshot):
                 raise UserError(f"{block.path}: holds no velocities")
             with reading(block.path):
                 parts.append(block.velocities(slice(0, block.count)))
+            if not np.isfinite(parts[-1]).all():
+                raise UserError(
+                    f"{block.path}: has NaN or infinite velocities; repair or replace it"
+                )
         return np.concatenate(parts) * float(self.contents.velocity_unit)
+
+    @property
+    def relative_masses(self) -> np.ndarray:
+        """All masses at once, over their mean."""
+        if not self._weighted:
+            return np.ones(self.particles)
+        parts = []
+        for block in self.blocks:
+            with reading(block.path):
+                parts.append(_masses(block, slice(0, block.count)))
+        masses = np.concatenate(parts, dtype=float)
+        return masses / masses.mean()
+
+    @property
+    def _weighted(self) -> bool:
+        masses = {block.masses for block in self.blocks}
+        return len(masses) > 1 or callable(masses.pop())
 
     def describe(self) -> dict[str, Any]:
         by_type: Counter[int] = Counter()
@@ -71,8 +92,7 @@ class ParticleSnapshot(Snapshot):
         The next chunk is read while the caller works on this one.
         """
         self.require_readable()
-        masses = {block.masses for block in self.blocks}
-        weighted = len(masses) > 1 or callable(masses.pop())
+        weighted = self._weighted
         size = max(_LEAST_CHUNK, _CHUNK_PER_TEAM // team.size)
         everyones = [(block, rows) for block in self.blocks for rows in pieces(block.count, size)]
         padding = [None] * (-len(everyones) % team.size)

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from hpcosmo import load_model, open_dataset
 from tests.slurm import Checkout, slurm_daemons
 from tests.support import (
     BIN,
@@ -50,6 +51,18 @@ def test_whole_chain(checkout, tiny_run, first):
     )
     assert found == pytest.approx(expected, abs=1e-4)
     assert (checkout.output / "report.html").exists()
+
+
+def test_double_basis_template(checkout, tiny_config, tmp_path):
+    small = settings("binning.sets=2", "binning.basis_radius=3", "double_basis.features=700")
+    hpcosmo("simulate", tiny_config, "-o", dataset := checkout.output / "dataset.h5", *small)
+    checkout.finish(checkout.submit("jobs/double-basis.slurm"))
+    hpcosmo("train", dataset, "-o", tmp_path / "alone", "--estimator=double_basis", "--no-score")
+    cube = open_dataset(dataset).cube(0)
+    ours, alone = (
+        load_model(run).predict_cube(cube) for run in (checkout.output, tmp_path / "alone")
+    )
+    assert ours["sigma_8"]["value"] == pytest.approx(alone["sigma_8"]["value"], rel=1e-3)
 
 
 def test_a_failed_job_cancels_the_rest_of_its_chain(checkout):

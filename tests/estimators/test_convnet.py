@@ -5,22 +5,26 @@ import pytest
 import torch
 
 from hpcosmo.estimators.convnet.batches import Batches
+from hpcosmo.estimators.convnet.feed import Feed
 from hpcosmo.estimators.convnet.narrow_layer import NarrowLayer
-from hpcosmo.estimators.convnet.networks import build_network
+from hpcosmo.estimators.convnet.networks import Network, build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
+from hpcosmo.estimators.convnet.patterns import preferred_inputs
 from hpcosmo.estimators.convnet.training import learning_rate
 from hpcosmo.estimators.settings import ConvnetSettings, PaperSettings
 
 
 def test_paper_network_has_the_published_size():
-    network = build_network(PaperSettings(), 2)
+    network = build_network(PaperSettings(), 64, 2)
     assert round(sum(weights.numel() for weights in network.parameters()), -4) == 1_670_000
     assert network(torch.rand(2, 64, 64, 64)).shape == (2, 2)
+    shallow = build_network(PaperSettings(shallow=True), 64, 1)
+    assert sum(isinstance(layer, torch.nn.Linear) for layer in shallow.modules()) == 1
 
 
 @pytest.mark.parametrize("size", [2, 7, 20])
 def test_default_network_takes_any_size(size):
-    outputs = build_network(ConvnetSettings(), 3)(torch.zeros(2, size, size, size))
+    outputs = build_network(ConvnetSettings(), size, 3)(torch.zeros(2, size, size, size))
     assert outputs.shape == (2, 3)
     assert outputs.isfinite().all()
 
@@ -68,11 +72,21 @@ def test_narrow_layer_equals_torchs_layers(samples, inputs, channels, kernel, si
 
 def test_an_epoch_visits_every_training_tile_once():
     density = np.arange(5 * 4**3, dtype=np.float32).reshape(5, 4, 4, 4)
-    batches = Batches(density, np.array([0, 2, 4]), 2, 5, shifted=False, seed=0)
-    shares = [batches.load(step, rows) for step in range(5) for rows in (range(2), range(2, 5))]
+    batches = Batches(4, np.array([0, 2, 4]), 2, 5, shifted=False, seed=0)
+    feed = Feed(batches, density, np.arange(5), torch.device("cpu"), "host")
+    shares = [feed.load(step, rows) for step in range(5) for rows in (range(2), range(2, 5))]
     subcubes, cubes = (np.concatenate(part)[:24] for part in zip(*shares, strict=True))
     np.testing.assert_array_equal(np.sort(subcubes, axis=None), density[::2].ravel())
     np.testing.assert_array_equal(subcubes[:, 0, 0, 0] // 64, cubes)
+
+
+def test_the_input_that_excites_a_linear_unit_most_is_its_weights():
+    torch.manual_seed(0)
+    network = Network()
+    network.features, network.dense = lambda x: x.flatten(1), torch.nn.Linear(27, 7)
+    weights = network.dense.weight.detach()
+    expected = weights / weights.square().mean(1, keepdim=True).sqrt()
+    torch.testing.assert_close(preferred_inputs(network, 3).flatten(1), expected, rtol=0, atol=0.1)
 
 
 def test_learning_rate_warms_up_and_scales():

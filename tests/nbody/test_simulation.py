@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
-from hpcosmo import UserError, power_spectrum, simulate
+from hpcosmo import UserError, power_spectrum, simulate, simulate_epochs
+from hpcosmo.cosmology.growth import Growth
 from hpcosmo.mesh.shells import shells_of_mesh
-from hpcosmo.nbody import cola
+from hpcosmo.nbody.cola import Cola
+from hpcosmo.nbody.gravity import MeshPotential
+from hpcosmo.nbody.green import whole_force
+from hpcosmo.nbody.leapfrog import integrate
+from hpcosmo.nbody.particles import lattice
 
 
 def over_linear(universe, mesh):
@@ -25,14 +31,33 @@ def test_large_scales_recover_the_input_spectrum(cosmology, particles, mesh, red
 
 def test_plane_wave_follows_the_exact_solution():
     """In one dimension the Zel'dovich approximation is exact until shells cross."""
-    size, box_size = 80, 100.0
-    displacements = np.zeros((2, size**3, 3), np.float32)
-    displacements[0, :, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
-    start, _ = cola.evolve(0 * displacements, 1.0, box_size, 160, np.array([0.1, 0.11]))
-    positions, velocities = cola.evolve(displacements, 1.0, box_size, 160, np.linspace(0.1, 0.8, 9))
-    wave = displacements[0]
-    np.testing.assert_allclose(positions - start, 0.8 * wave, atol=0.05)
-    np.testing.assert_allclose(velocities, 100 * np.sqrt(0.8) * wave, atol=8)
+    size, box_size, growth = 80, 100.0, Growth(1.0)
+    psi = np.zeros((2, size**3, 3), np.float32)
+    psi[0, :, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
+    start = lattice(size, box_size, np.full(3, box_size / 320))
+    solver = Cola(start + 0.1 * psi[0], psi, growth, MeshPotential(box_size, whole_force(160, 1.0)))
+    ((positions, velocities),) = integrate(solver, [np.linspace(0.1, 0.8, 9)])
+    np.testing.assert_allclose(positions - start, 0.8 * psi[0], atol=0.05)
+    np.testing.assert_allclose(velocities, 100 * np.sqrt(0.8) * psi[0], atol=8)
+
+
+@pytest.mark.parametrize("solver", ["cola", "p3m"])
+def test_each_epoch_is_what_a_run_to_it_gives(cosmology, solver):
+    options = {"solver": solver, "seed": 2, "steps": 24}
+    early, late = simulate_epochs(cosmology, 200, 16, redshifts=[0, 1.5], **options)
+    for found in (early, late):
+        alone = simulate(cosmology, 200, 16, redshift=found.redshift, **options)
+        assert np.abs((found.positions - alone.positions + 100) % 200 - 100).mean() < 0.05
+        assert (
+            np.median(np.abs(found.velocities - alone.velocities)) < 0.01 * alone.velocities.std()
+        )
+    assert (early.redshift, late.redshift) == (1.5, 0)
+
+
+def test_ages_are_those_of_the_friedmann_equation(cosmology):
+    for age, universe in zip((1, 13), simulate_epochs(cosmology, 99, 4, ages=[13, 1]), strict=True):
+        years = quad(lambda a: (0.3175 / a + 0.6825 * a**2) ** -0.5, 0, 1 / (1 + universe.redshift))
+        assert years[0] * 9.778 / cosmology.h == pytest.approx(age, rel=1e-4)
 
 
 def test_small_scales_follow_halofit(cosmology):

@@ -20,7 +20,9 @@ def test_a_file_builds_on_a_preset_and_overrides_win(tmp_path):
     assert config.likelihood.theory == "hmcode"
 
 
-@pytest.mark.parametrize("preset", ["demo", "workstation", "paper"])
+@pytest.mark.parametrize(
+    "preset", ["demo", "workstation", "paper", "redshift-demo", "paper-redshift"]
+)
 def test_resolved_config_loads_again(tmp_path, preset):
     config = load_config(preset)
     write_config(tmp_path / "config.toml", config.as_dict())
@@ -38,6 +40,11 @@ def test_resolved_config_loads_again(tmp_path, preset):
         ("prior.omega_m.low=0.5", "must not exceed"),
         ("prior.h=70", "h must lie between"),
         ("training.estimators=['convnt']", "did you mean 'convnet'"),
+        ("prior.h={low=0.8,high=0.6}", "must not exceed"),
+        ("checks.mine.solver=tree", "checks.mine: solver"),
+        ("checks.a/b.steps=3", "should match"),
+        ("suite.softening=0.1", "need solver = 'p3m'"),
+        ("binning.basis_radius=5", "needs sets"),
         ("suite.steps", "KEY=VALUE"),
     ],
 )

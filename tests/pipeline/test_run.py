@@ -43,6 +43,7 @@ def test_dataset_holds_what_its_snapshots_give(tiny_run):
     snapshot = api.open_snapshot(tiny_run / "snaps/snapshot_0007.hdf5")
     assert snapshot.omega_m == dataset.parameters["omega_m"][7]
     np.testing.assert_allclose(dataset.density[7], api.paint(snapshot.positions, 128, 16), 1e-5)
+    assert (dataset.solvers[2], dataset.particles[3]) == ("p3m", 24**3)
     text = hpcosmo("power", snapshot.path, "--mesh", 16).stdout
     expected = [dataset.k, dataset.power[7], dataset.modes]
     np.testing.assert_allclose(np.loadtxt(text.splitlines()).T, expected, rtol=1e-6)
@@ -64,8 +65,8 @@ def test_prediction_from_a_snapshot_repeats_the_test_score(tiny_run):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"box_size": 100}, "box size"),
-        ({"particles": 18}, "particle count"),
+        ({"box_size": 50}, "box size"),
+        ({"particles": 14}, "particle count"),
         ({"redshift": 1}, "redshift"),
     ],
 )
@@ -81,10 +82,10 @@ def test_a_model_refuses_unlike_snapshots(tiny_run, tmp_path, change, cause):
 def test_report_is_self_contained_and_escaped(tiny_run):
     page = (tiny_run / "report.html").read_text()
     sources = re.findall(r'(?:src|href)="(.{15})', page)
-    assert sources == ["data:image/png;"] * 6
+    assert sources == ["data:image/png;"] * 10
     assert "<h1>tiny &lt;b&gt; run</h1>" in page
     metrics = json.loads((tiny_run / "metrics.json").read_text())["estimators"]
-    assert list(metrics) == ["prior_mean", "likelihood", "convnet"]
+    assert list(metrics) == ["prior_mean", "likelihood", "convnet", "hybrid"]
     assert f"{metrics['likelihood']['sigma_8']['mean_relative_error']:.2%}" in page
 
 
@@ -93,7 +94,7 @@ def test_unfinished_dataset_is_completed_and_never_trained_on(tiny_config, tiny_
     with h5py.File(path, "r+") as file:
         file["done"][3] = file["density"][3] = file["fiducial/done"][1] = 0
     assert "2 cubes missing" in refusal("train", path, "-o", copy / "more")
-    assert "simulate: 2/2" in hpcosmo("simulate", tiny_config, "-o", path, ranks=3).stderr
+    assert "simulate dataset: 2/2" in hpcosmo("simulate", tiny_config, "-o", path, ranks=3).stderr
     assert_same_dataset(path, tiny_run / "dataset.h5")
 
 
@@ -130,7 +131,7 @@ def test_files_of_another_kind_are_kept(tiny_config, copy):
     before, snapshot = contents(copy), copy / "snaps/snapshot_0000.hdf5"
     assert "not an hpcosmo dataset" in refusal("simulate", tiny_config, "-o", snapshot)
     assert "snapshot itself" in refusal("power", snapshot, "-o", snapshot)
-    assert "not an hpcosmo model" in refusal("predict", snapshot, snapshot)
+    assert "name the snapshots" in refusal("predict", copy)
     assert contents(copy) == before
     own = shutil.copy(tiny_config, copy / "snaps/config.toml")
     assert "would be overwritten" in refusal("run", own, "-o", copy / "snaps")

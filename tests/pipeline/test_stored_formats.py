@@ -10,6 +10,7 @@ import pytest
 
 import hpcosmo
 from hpcosmo.pipeline.config import load_config
+from tests import support
 
 FOLDERS = sorted(Path(__file__).with_name("stored").iterdir())
 
@@ -23,6 +24,18 @@ def test_stored_models_repeat_their_predictions(folder, estimator):
     found = hpcosmo.load_model(folder, estimator).predict_cube(dataset.cube(stored["cubes"][0]))
     for key in ("value", "error"):
         np.testing.assert_allclose([one[key] for one in found.values()], stored[f"{key}s"][0], 1e-3)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_stored_runs_resume(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "run")
+    support.hpcosmo("run", folder / "config.toml", "-o", copy)
+    before, after = (json.loads((one / "metrics.json").read_text()) for one in (folder, copy))
+    for name, scores in before["estimators"].items():
+        error = after["estimators"][name]["sigma_8"]["mean_relative_error"]
+        assert error == pytest.approx(scores["sigma_8"]["mean_relative_error"], rel=1e-2)
+    assert "hybrid" in after["estimators"]
+    assert load_config(str(copy / "config.toml")) == load_config(str(folder / "config.toml"))
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hpcosmo.dataset.subcubes import SYMMETRIES, cut_subcubes, tile_corners
+from hpcosmo.dataset.subcubes import SYMMETRIES, tile_corners
 
 
 class Batches:
@@ -16,17 +16,11 @@ class Batches:
     """
 
     def __init__(
-        self,
-        density: np.ndarray,
-        cubes: np.ndarray,
-        size: int,
-        batch_size: int,
-        shifted: bool,
-        seed: int,
+        self, grid: int, cubes: np.ndarray, size: int, batch_size: int, shifted: bool, seed: int
     ) -> None:
-        self._density, self._cubes, self._size = density, cubes, size
+        self._grid, self.cubes, self.size = grid, cubes, size
         self._shifted, self._seed = shifted, seed
-        self._tiles = tile_corners(density.shape[1], size)
+        self._tiles = tile_corners(grid, size)
         self.batch_size = batch_size
         self.per_epoch = len(cubes) * len(self._tiles)
         self._order = lru_cache(maxsize=2)(self._shuffle)
@@ -34,8 +28,8 @@ class Batches:
     def steps(self, epochs: float) -> int:
         return math.ceil(epochs * self.per_epoch / self.batch_size)
 
-    def load(self, step: int, share: range) -> tuple[np.ndarray, np.ndarray]:
-        """Rows `share` of the batch at `step`: its sub-cubes, and the cubes that they come from."""
+    def plan(self, step: int, share: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rows `share` of the batch at `step`: places in `cubes`, corners and symmetries."""
         places = (divmod(step * self.batch_size + row, self.per_epoch) for row in share)
         samples = np.array([self._order(epoch)[place] for epoch, place in places], np.int64)
         cubes, tiles = np.divmod(samples, len(self._tiles))
@@ -43,9 +37,8 @@ class Batches:
         symmetries = rng.integers(SYMMETRIES, size=self.batch_size)[share]
         corners = self._tiles[tiles]
         if self._shifted:
-            corners = rng.integers(self._density.shape[1], size=(self.batch_size, 3))[share]
-        cubes = self._cubes[cubes]
-        return cut_subcubes(self._density, cubes, corners, symmetries, self._size), cubes
+            corners = rng.integers(self._grid, size=(self.batch_size, 3))[share]
+        return cubes, corners, symmetries
 
     def _shuffle(self, epoch: int) -> np.ndarray:
         return np.random.default_rng([self._seed, 0, epoch]).permutation(self.per_epoch)

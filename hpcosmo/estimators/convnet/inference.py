@@ -1,22 +1,22 @@
 """Running a network over a whole cube."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 
 from hpcosmo.dataset.subcubes import cut_subcubes, tile_corners
+from hpcosmo.parallel.devices import Array
 
 _VOXELS_PER_BATCH = 1 << 21
 
 
 @torch.no_grad()
 def outputs_by_tile(
-    network: nn.Module, density: np.ndarray, size: int, symmetries: Sequence[int]
+    network: Callable[[Tensor], Tensor], density: Array, size: int, symmetries: Sequence[int]
 ) -> np.ndarray:
-    """The outputs by (tile, symmetry, target) of a network in evaluation mode."""
-    device = next(network.parameters()).device
+    """The outputs by (tile, symmetry, output) of a network that is on the density's device."""
     tiles = tile_corners(len(density), size)
     corners, turns = np.repeat(tiles, len(symmetries), axis=0), np.tile(symmetries, len(tiles))
     step = max(1, _VOXELS_PER_BATCH // size**3)
@@ -26,5 +26,5 @@ def outputs_by_tile(
         subcubes = cut_subcubes(
             density[None], np.zeros_like(turns[rows]), corners[rows], turns[rows], size
         )
-        outputs.append(network(torch.from_numpy(subcubes).to(device)).cpu().numpy())
-    return np.concatenate(outputs).reshape(len(tiles), len(symmetries), -1).astype(np.float64)
+        outputs.append(network(torch.as_tensor(subcubes)))
+    return torch.cat(outputs).cpu().double().numpy().reshape(len(tiles), len(symmetries), -1)

@@ -26,7 +26,8 @@ class NarrowLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # Gradients pass to the convolution by way of the batch's moments, so only in training.
-        if not x.is_cpu or (torch.is_grad_enabled() and not self.training):
+        in_float32 = x.is_cpu and not torch.is_autocast_enabled("cpu")
+        if not in_float32 or (torch.is_grad_enabled() and not self.training):
             return self.stock_forward(x)
         work = _Pass(x, self.convolution.weight, -self.norm.running_mean, self.leak)
         moments = _Convolve.apply(x, self.convolution.weight, work)

@@ -8,13 +8,27 @@ from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.settings import NetworkSettings, PaperSettings
 
 
-def build_network(settings: NetworkSettings, targets: int) -> nn.Module:
+class Network(nn.Module):
+    def features(self, density: Tensor) -> Tensor:
+        """What the convolutions hand to the dense layers."""
+        raise NotImplementedError
+
+    def first_dense_layer(self, density: Tensor) -> Tensor:
+        dense = next(layer for layer in self.modules() if isinstance(layer, nn.Linear))
+        return dense(self.features(density))
+
+    def density_of(self, contrast: Tensor) -> Tensor:
+        """The density that the first layer sees as `contrast`, plus a constant."""
+        return 1 + contrast
+
+
+def build_network(settings: NetworkSettings, size: int, targets: int) -> Network:
     if isinstance(settings, PaperSettings):
-        return PaperNetwork(settings.sub_cube, targets, settings.dropout)
+        return PaperNetwork(size, targets, settings.dropout, not settings.shallow)
     return PooledNetwork(settings.width, targets)
 
 
-class PaperNetwork(nn.Module):
+class PaperNetwork(Network):
     """A reconstruction of the paper's Figure 6, with 1.67 million parameters at 64³."""
 
     POOLED = ((2, 3), (12, 4))  # channels and kernel
@@ -22,7 +36,7 @@ class PaperNetwork(nn.Module):
     DENSE = (1024, 256)
     LEAK = 0.01
 
-    def __init__(self, size: int, targets: int, dropout: float) -> None:
+    def __init__(self, size: int, targets: int, dropout: float, hidden: bool = True) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         width = 1
@@ -35,8 +49,9 @@ class PaperNetwork(nn.Module):
             layers += [SharedBatchNorm(channels), nn.LeakyReLU(self.LEAK)]
             width, size = channels, (size - kernel) // stride + 1
         layers.append(nn.Flatten())
+        self._convolutional = len(layers)
         width *= size**3
-        for units in self.DENSE:
+        for units in self.DENSE if hidden else ():
             layers += [nn.Linear(width, units), nn.LeakyReLU(self.LEAK), nn.Dropout(dropout)]
             width = units
         self.layers = nn.Sequential(*layers, nn.Linear(width, targets))
@@ -44,8 +59,11 @@ class PaperNetwork(nn.Module):
     def forward(self, density: Tensor) -> Tensor:
         return self.layers(density[:, None])
 
+    def features(self, density: Tensor) -> Tensor:
+        return self.layers[: self._convolutional](density[:, None])
 
-class PooledNetwork(nn.Module):
+
+class PooledNetwork(Network):
     """Strided convolutions of the log density, whose spatial means feed a small dense head.
 
     The means make it work at any size. They differ little from cube to cube, so they are
@@ -66,9 +84,17 @@ class PooledNetwork(nn.Module):
         self.head = nn.Sequential(nn.Linear(features, 128), nn.SiLU(), nn.Linear(128, targets))
 
     def forward(self, density: Tensor) -> Tensor:
+        features = self.features(density)
+        with torch.autocast(density.device.type, enabled=False):
+            return self.head(features)
+
+    def density_of(self, contrast: Tensor) -> Tensor:
+        return torch.exp(contrast - 0.5) - 0.1
+
+    def features(self, density: Tensor) -> Tensor:
         x = (torch.log(density + 0.1) + 0.5)[:, None]
         means = []
         for stage in self.stages:
             x = nn.functional.silu(stage(x))
-            means.append(x.mean((2, 3, 4), keepdim=True))
-        return self.head(self.normalise(torch.cat(means, dim=1)).flatten(1))
+            means.append(x.mean((2, 3, 4), keepdim=True, dtype=torch.float32))
+        return self.normalise(torch.cat(means, dim=1)).flatten(1)

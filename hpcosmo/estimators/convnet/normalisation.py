@@ -24,12 +24,13 @@ class SharedBatchNorm(nn.BatchNorm3d):
     """Gives the outputs, gradients and running statistics that one process would."""
 
     rank_sum: RankSum = staticmethod(torch.clone)
+    fused = False  # whether torch's own kernels serve, as on a lone card
     running_mean: Tensor
     running_var: Tensor
     momentum: float
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
+        if self.fused or not self.training:
             return super().forward(x)
         # Sums about the running mean, which all ranks share, lose less to rounding.
         centred = x - self.running_mean[:, None, None, None]

@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import replacing
 from hpcosmo.core.progress import log, progress
 from hpcosmo.estimators.convnet.batches import Batches
+from hpcosmo.estimators.convnet.feed import Feed
 from hpcosmo.estimators.convnet.inference import outputs_by_tile
 from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import BASE_BATCH, NetworkSettings, global_batch
-from hpcosmo.parallel.gradients import local_device, open_exchange
+from hpcosmo.parallel.gpus import room_on
+from hpcosmo.parallel.gradients import open_exchange
 from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.stopping import Stopped, stop_requested
 from hpcosmo.parallel.threads import even_ranges
@@ -27,6 +29,7 @@ from hpcosmo.parallel.world import on_root
 
 _WARM_UP = 0.05  # of the steps
 _CURVE_POINTS = 20
+_CARD_STEPS_BETWEEN_WAITS = 16
 _CHECKPOINT_COST = 0.02  # the share of time that saving may take
 _LEAST_CHECKPOINT_SECONDS = 1.0
 
@@ -38,22 +41,45 @@ def learning_rate(settings: NetworkSettings, batch_size: int, step: int, steps: 
     return rate if settings.follows_paper else rate * (1 + math.cos(math.pi * step / steps)) / 2
 
 
+def _best_route(job: TrainingJob) -> str:
+    """Resident cubes may take two thirds of the card. Collective."""
+    cubes = 4 * len(job.split.train) * job.dataset.geometry.grid**3
+    fits = cubes < 2 / 3 * room_on(job.device, job.comm)
+    return "host" if job.device.type == "cpu" else "resident" if fits else "streamed"
+
+
 class Trainer:
-    """Trains on standardised `labels`, resuming from the job's checkpoint if there is one."""
+    """Trains on standardised `labels`, resuming from the job's checkpoint if there is one.
+
+    `route` is one of `Feed`'s, and by default suits the device. All but "host" train as a card
+    does: in bfloat16, channels last, and waiting for results only now and then.
+    """
 
     def __init__(
-        self, job: TrainingJob, settings: NetworkSettings, size: int, labels: np.ndarray
+        self,
+        job: TrainingJob,
+        settings: NetworkSettings,
+        size: int,
+        labels: np.ndarray,
+        route: str | None = None,
     ) -> None:
         self.job, self.settings, self.size, self.labels = job, settings, size, labels
         comm = job.comm
         keep_freed_memory()
-        self.device = local_device(comm, job.runtime.device)
+        self.device = job.device
         torch.manual_seed(job.seed)  # every rank starts from the same weights
-        self.network = build_network(settings, labels.shape[1]).to(self.device)
+        self.network = build_network(settings, size, labels.shape[1]).to(self.device)
+        route = route or _best_route(job)
+        self.as_card = route != "host"
+        if self.as_card:
+            torch.backends.cudnn.benchmark = True
+            for weights in self.network.parameters():
+                if weights.ndim == 5:
+                    weights.data = weights.data.to(memory_format=torch.channels_last_3d)
         self.exchange = open_exchange(comm, job.runtime.gradients, self.device)
         for layer in self.network.modules():
             if isinstance(layer, SharedBatchNorm):
-                layer.rank_sum = self.exchange.sum
+                layer.rank_sum, layer.fused = self.exchange.sum, self.as_card and comm.size == 1
         adam = torch.optim.Adam(self.network.parameters(), fused=True)
         self.parallel_network, self.optimizer = self.exchange.wrap(self.network, adam)
 
@@ -68,8 +94,9 @@ class Trainer:
             )
         shifted = not settings.follows_paper
         self.batches = Batches(
-            job.dataset.density, job.split.train, size, batch_size, shifted, job.seed
+            job.dataset.geometry.grid, job.split.train, size, batch_size, shifted, job.seed
         )
+        self.feed = Feed(self.batches, job.dataset.density, labels, self.device, route)
         self.steps = self.batches.steps(settings.epochs)
         self.next_checkpoint = time.monotonic() + _LEAST_CHECKPOINT_SECONDS
 
@@ -81,29 +108,22 @@ class Trainer:
         )
         share = even_ranges(batch_size, comm.size)[comm.rank]
         curve_steps = {part.stop for part in even_ranges(self.steps, _CURVE_POINTS)}
+        stride = _CARD_STEPS_BETWEEN_WAITS if self.as_card else 1
+        losses = []
         with ThreadPoolExecutor(1) as loader, progress("train", self.steps, self.step) as advance:
-            upcoming = loader.submit(self.batches.load, self.step, share)
+            upcoming = loader.submit(self.feed.load, self.step, share)
             while self.step < self.steps:
                 batch = upcoming.result()
-                upcoming = loader.submit(self.batches.load, self.step + 1, share)
-                due = comm.rank == 0 and time.monotonic() > self.next_checkpoint
-                news = np.array([self._take_step(*batch), stop_requested(), due])
-                loss, stopping, saving = self._sum(news)
-                if not math.isfinite(loss):
-                    raise UserError("the training loss is not finite; lower learning_rate")
-                self.losses.append(float(loss))
-                if self.step in curve_steps:
-                    self._extend_curve()
-                if stopping or saving or self.step == self.steps:
-                    on_root(comm, self._save)
-                if stopping:
-                    self.exchange.close()
-                    raise Stopped
+                upcoming = loader.submit(self.feed.load, self.step + 1, share)
+                losses.append(self._take_step(*batch))
+                if self.step % stride == 0 or self.step in curve_steps:
+                    self._confer(torch.stack(losses).tolist(), self.step in curve_steps)
+                    losses.clear()
                 advance()
         self.exchange.close()
         return self.network
 
-    def _take_step(self, subcubes: np.ndarray, cubes: np.ndarray) -> float:
+    def _take_step(self, subcubes: Tensor, truth: Tensor) -> Tensor:
         """One update. Gives this rank's part of the batch's mean absolute error."""
         comm, batch_size = self.job.comm, self.batches.batch_size
         for group in self.optimizer.param_groups:
@@ -111,13 +131,29 @@ class Trainer:
         dropout_seed = np.random.SeedSequence([self.job.seed, self.step, comm.rank])
         torch.manual_seed(int(dropout_seed.generate_state(1)[0]))
         self.optimizer.zero_grad()
-        outputs = self.parallel_network(torch.from_numpy(subcubes).to(self.device))
-        truth = torch.from_numpy(self.labels[cubes]).to(outputs)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.as_card):
+            outputs = self.parallel_network(subcubes)
         loss = (outputs - truth).abs().sum() / (batch_size * truth.shape[1])
         (loss * comm.size).backward()  # the exchange averages, and ranks' shares may be uneven
         self.optimizer.step()
         self.step += 1
-        return loss.item()
+        return loss.detach()
+
+    def _confer(self, own_losses: list[float], on_curve: bool) -> None:
+        """The ranks add up their losses, and agree on whether to save and to stop."""
+        comm = self.job.comm
+        due = comm.rank == 0 and time.monotonic() > self.next_checkpoint
+        *losses, stopping, saving = self._sum(np.array([*own_losses, stop_requested(), due]))
+        if not np.isfinite(losses).all():
+            raise UserError("the training loss is not finite; lower learning_rate")
+        self.losses += map(float, losses)
+        if on_curve:
+            self._extend_curve()
+        if stopping or saving or self.step == self.steps:
+            on_root(comm, self._save)
+        if stopping:
+            self.exchange.close()
+            raise Stopped
 
     def _extend_curve(self) -> None:
         """Add a point to the learning curve, with the ranks sharing the validation cubes."""
@@ -125,7 +161,7 @@ class Trainer:
         self.network.eval()
         total = 0.0
         for cube in cubes[comm.rank :: comm.size]:
-            outputs = outputs_by_tile(self.network, self.job.dataset.density[cube], self.size, [0])
+            outputs = outputs_by_tile(self.network, self.job.cube(cube).density, self.size, [0])
             total += np.abs(outputs - self.labels[cube]).mean()
         self.network.train()
         epoch = self.step * self.batches.batch_size / self.batches.per_epoch
@@ -161,4 +197,7 @@ class Trainer:
         self.losses = checkpoint["losses"]
         self.network.load_state_dict(checkpoint["network"])
         self.optimizer.load_state_dict(checkpoint["optimizer"])
+        for weights, moments in self.optimizer.state.items():
+            for name in ("exp_avg", "exp_avg_sq"):  # fused Adam needs them laid out as the weights
+                moments[name] = torch.empty_like(weights).copy_(moments[name])
         return checkpoint["batch_size"]

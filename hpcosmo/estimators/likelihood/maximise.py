@@ -14,10 +14,14 @@ PARAMETERS = ["omega_m", "sigma_8"]
 
 class BestFit(NamedTuple):
     values: np.ndarray  # in the order of PARAMETERS
-    errors: np.ndarray
+    covariance: np.ndarray
     at_bound: np.ndarray
     chi_squared: float
     degrees_of_freedom: int
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(self.covariance.diagonal())
 
 
 def log_misfit(
@@ -47,6 +51,6 @@ def maximise(
     point = np.sin(best.x) ** 2
     slopes = approx_fprime(point, residuals, 1e-4)
     flat_prior = 12 * np.eye(2)  # the inverse variance of a uniform draw
-    errors = width * np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes + flat_prior)))
+    scatter = np.outer(width, width) * np.linalg.inv(slopes.T @ slopes + flat_prior)
     at_bound = np.minimum(point, 1 - point) < 1e-3
-    return BestFit(low + width * point, errors, at_bound, best.fun, len(band_power) - 2)
+    return BestFit(low + width * point, scatter, at_bound, best.fun, len(band_power) - 2)

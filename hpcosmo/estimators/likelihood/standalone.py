@@ -80,11 +80,11 @@ def fit_spectrum_file(
         *(best.chi_squared, best.degrees_of_freedom),
         *(fixed.baryons(best.values[0]), fixed.h, fixed.n_s, redshift),
     )
-    errors = best.errors
+    scatter = best.covariance
     if chdtrc(best.degrees_of_freedom, best.chi_squared) < _POOR_FIT:
         log.warning("the fit is poor, so its errors are widened; check those values and the units")
-        errors = errors * np.sqrt(best.chi_squared / best.degrees_of_freedom)
-    return as_prediction(PARAMETERS, best.values, errors, best.at_bound)
+        scatter = scatter * best.chi_squared / best.degrees_of_freedom
+    return as_prediction(PARAMETERS, best.values, scatter, best.at_bound)
 
 
 def _zoom_in(fit_within: Callable[[np.ndarray], BestFit], limits: np.ndarray) -> BestFit:

@@ -1,32 +1,29 @@
-"""Working on users' snapshots one by one: spectra and predictions."""
+"""Measuring the spectrum of a user's snapshot."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import write_text
 from hpcosmo.core.progress import log
-from hpcosmo.mesh.assignment import grid_bytes
+from hpcosmo.dataset.geometry import Binning
+from hpcosmo.mesh.assignment import MAX_MESH, grid_bytes
 from hpcosmo.mesh.shells import Spectrum
-from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
+from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, MIN_MESH, grid_spectrum, particle_spectrum
 from hpcosmo.mesh.spectrum_file import format_spectrum
+from hpcosmo.parallel.devices import HOST
 from hpcosmo.parallel.resources import require_memory
-from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.team import Team
 from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline.device_choice import device_for_binning
 from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.opening import ReadOptions, open_with
 from hpcosmo.snapshots.particles import ParticleSnapshot
-from hpcosmo.snapshots.survey import survey
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
-
-    from hpcosmo.estimators.model import Model
-    from hpcosmo.estimators.prediction import Prediction
 
 DEFAULT_MESH = 256
 
@@ -37,6 +34,7 @@ def write_spectrum(
     output: Path | None,
     mesh: int | None,
     interlaced: bool,
+    device_choice: str,
     comm: Intracomm,
 ) -> str:
     """A snapshot's spectrum as text, which also goes to `output`. The ranks share the mesh."""
@@ -59,7 +57,13 @@ def write_spectrum(
         memory = (1 + interlaced) * grid_bytes(snapshot.particles, mesh) / team.size
         require_memory("the spectrum", memory, comm)
         chunks, count = snapshot.chunks(team), snapshot.particles
-        spectrum = particle_spectrum(chunks, count, box_size, mesh, scheme, interlaced, team)
+        device = HOST
+        if team.size == 1 and MIN_MESH <= mesh <= MAX_MESH:
+            geometry = Binning(grid=MIN_MESH, spectrum_mesh=mesh).in_box(box_size)
+            device = device_for_binning(device_choice, geometry, count, comm)
+        spectrum = particle_spectrum(
+            chunks, count, box_size, mesh, scheme, interlaced, team, device=device
+        )
     notes = {
         "snapshot": str(snapshot.path),
         "particles": snapshot.particles or None,
@@ -73,14 +77,3 @@ def write_spectrum(
     if output:
         on_root(comm, lambda: write_text(output, text))
     return text
-
-
-def predict_snapshots(
-    model: Model, patterns: Sequence[str], options: ReadOptions, comm: Intracomm
-) -> list[tuple[str, Prediction]]:
-    """With the snapshots' names. Every header is checked against the model before any is binned."""
-    entries = survey(patterns, options, comm)
-    for entry in entries:
-        model.check(entry)
-    predictions = map_over_ranks(comm, entries, lambda one: model.predict(one.open()), "predict")
-    return [(entry.name, found) for entry, found in zip(entries, predictions, strict=True)]

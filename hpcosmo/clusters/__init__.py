@@ -1,0 +1,1 @@
+"""Galaxy clusters: halo catalogues, mock observations, dynamical masses and galaxy counts."""

@@ -1,0 +1,82 @@
+"""Users' tables of cluster galaxies, and the masses that follow from them."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hpcosmo.clusters.masses import INPUTS, MassModel
+from hpcosmo.clusters.observing import FEWEST_GALAXIES
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.text_table import Layout, read_table
+from hpcosmo.snapshots.units import named_unit
+
+_CLUSTER = "cluster clusterid clustername cid clid halo haloid haloindex group groupid host hostid"
+_VELOCITY = "vlos losvelocity velocity vel v vpec vz dv deltav vr vrad rv cz"
+_RADIUS = "dproj rproj projectedradius radius rp r"
+_SPEED_OF_LIGHT = 3e5
+
+Members = dict[str, tuple[np.ndarray, np.ndarray | None]]
+
+
+def read_members(path: Path, length_unit: str | None, h: float | None) -> Members:
+    """By cluster: velocities in km/s, and radii in Mpc/h if the table has them."""
+    layout, rows = read_table(path)
+    cluster, velocity, radius = (
+        layout.find_column(x.split()) for x in (_CLUSTER, _VELOCITY, _RADIUS)
+    )
+    if velocity is None or (cluster is None and layout.width > 1 + (radius is not None)):
+        raise UserError(
+            f"{path}: needs a line of headings with 'cluster' and 'velocity' in km/s, and "
+            f"'radius' if known; it has {', '.join(filter(None, layout.names)) or 'none'}"
+        )
+    values = layout.finite_numbers(rows, [velocity] if radius is None else [velocity, radius])
+    if np.abs(values[:, 0]).max() > _SPEED_OF_LIGHT or np.ptp(values[:, 0]) < 10:
+        raise UserError(f"{path}: its {layout.names[velocity]} is not in km/s; convert it")
+    if radius is not None:
+        if values[:, 1].min() < 0:
+            raise UserError(
+                f"{path}: its {layout.names[radius]} has negative values, so is no radius"
+            )
+        values[:, 1] *= _radius_unit(layout, radius, length_unit, h)
+    groups = defaultdict(list)
+    for number, row in enumerate(rows):
+        groups[path.stem if cluster is None else row.cells[cluster]].append(number)
+    return {
+        name: (values[own, 0], None if radius is None else values[own, 1])
+        for name, own in groups.items()
+    }
+
+
+def _radius_unit(layout: Layout, column: int, given: str | None, h: float | None) -> float:
+    stated = re.search(r"[\[(]\s*(.+?)\s*[\])]", layout.names[column])
+    name = given or (stated[1] if stated else "Mpc/h")
+    if h is None and name.lower() in ("mpc", "kpc"):
+        raise UserError(f"{layout.path}: its radii are in {name}; give --h")
+    return named_unit(layout.path, name, h)
+
+
+def weigh_clusters(model: MassModel, members: Members) -> list[dict[str, Any]]:
+    """A record for each cluster, the most anomalous first. One that cannot be weighed says why."""
+    views = {name: model.survey.select(*galaxies) for name, galaxies in members.items()}
+    records = {name: {"cluster": name, "galaxies": len(view)} for name, view in views.items()}
+    usable = [name for name, view in views.items() if len(np.unique(view[:, 0])) >= FEWEST_GALAXIES]
+    if not usable:
+        raise UserError(
+            f"no cluster has {FEWEST_GALAXIES} distinct galaxies within the model's cuts; check "
+            "that velocities are in km/s, and --length-unit"
+        )
+    found = model.estimate([views[name] for name in usable])
+    scatter = model.scatter[list(INPUTS)[views[usable[0]].shape[1] - 1]]
+    low, high = model.arrays["mass_range"]
+    for row, name in enumerate(usable):
+        records[name] |= {
+            "log10_mass": found["machine"][row],
+            "error": scatter,
+            "at_bound": not low + scatter < found["machine"][row] < high - scatter,
+            "log10_mass_power_law": found["power_law"][row],
+            "anomaly": found["anomaly"][row],
+        }
+    return sorted(records.values(), key=lambda record: -record.get("anomaly", -np.inf))

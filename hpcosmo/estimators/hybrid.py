@@ -1,0 +1,42 @@
+"""Physical summaries joined with the conv-net, over the whole cube."""
+
+import numpy as np
+
+from hpcosmo.dataset.cubes import Cube
+from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.estimators.convnet.estimator import Convnet
+from hpcosmo.estimators.familiarity import summaries_of
+from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
+from hpcosmo.estimators.readout import fit_readout, read_out
+from hpcosmo.estimators.settings import ConvnetSettings
+from hpcosmo.estimators.summaries import summarise
+from hpcosmo.parallel.sharing import map_over_ranks
+
+_NETWORK = "convnet."
+
+
+class Hybrid(Estimator):
+    """One ridge regression on the summaries and on the pooled features of the run's conv-net."""
+
+    def __init__(self, state: State, settings: ConvnetSettings, geometry: Geometry) -> None:
+        own = {
+            name.removeprefix(_NETWORK): state[name] for name in state if name.startswith(_NETWORK)
+        }
+        self._network, self._readout = Convnet(own, settings, geometry), state["readout"]
+
+    @staticmethod
+    def fit(job: TrainingJob, settings: ConvnetSettings) -> State:
+        train, fitted = job.split.train, job.models("convnet")
+        pool = Convnet(fitted, settings, job.dataset.geometry).features
+        pooled = map_over_ranks(job.comm, train.tolist(), lambda n: pool(job.cube(n)), "read out")
+        features = np.hstack([summaries_of(job, train), pooled])
+        state = {
+            _NETWORK + name: fitted[name] for name in fitted if not name.startswith("familiar.")
+        }
+        return state | {
+            "readout": fit_readout(features, job.labels[train], job.dataset.simulation[train])
+        }
+
+    def predict(self, cube: Cube) -> Estimate:
+        features = np.concatenate([summarise(cube.density), self._network.features(cube)])
+        return Estimate(read_out(self._readout, features))

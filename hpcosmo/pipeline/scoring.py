@@ -1,0 +1,105 @@
+"""A model's predictions for cubes of a dataset, kept in the run folder for later reports."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpcosmo.core.files import stamp, write_json
+from hpcosmo.dataset.reader import Dataset
+from hpcosmo.estimators.model import Model
+from hpcosmo.estimators.prediction import mean_and_covariance
+from hpcosmo.estimators.protocol import moved
+from hpcosmo.estimators.scales import from_learnt
+from hpcosmo.estimators.scope import Terms
+from hpcosmo.parallel.sharing import map_over_ranks
+from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline.folder import RunFolder
+from hpcosmo.report.metrics import Outcome
+
+if TYPE_CHECKING:
+    import torch
+    from mpi4py.MPI import Intracomm
+
+FORMAT_VERSION = 1
+_SPREAD_CUBES = 4  # cubes that are run through all 48 symmetries
+_ARRAYS = ("cubes", "truth", "values", "covariances", "uncalibrated")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    folder: RunFolder
+    comm: Intracomm
+    device: torch.device
+
+    def outcome(
+        self,
+        name: str,
+        model: Model,
+        dataset: Dataset,
+        cubes: np.ndarray,
+        part: str = "",
+        terms: Terms | None = None,
+        with_spread: bool = False,
+    ) -> Outcome:
+        """Collective. Stored predictions are reused if they are this model's, for this dataset."""
+        path = self.folder.predictions(
+            f"{name} {part}".strip().replace(": ", ".").replace(" ", ".")
+        )
+        source = json.dumps([model.description.as_dict(), dataset.fingerprint])
+        key = hashlib.sha256(source.encode()).hexdigest()[:16]
+        stored = json.loads(on_root(self.comm, lambda: path.read_text() if path.exists() else "{}"))
+        if stored.get("key") != key:
+            spread_cubes = cubes[: _SPREAD_CUBES * with_spread]
+            work = partial(_predict, model, dataset, self.device, terms, spread_cubes)
+            rows = map_over_ranks(self.comm, cubes.tolist(), work, f"{part or 'test'}, {name}")
+            stored = stamp(FORMAT_VERSION) | {"key": key} | _table(model, dataset, cubes, rows)
+            on_root(self.comm, partial(write_json, path, stored))
+        arrays = {column: np.array(stored[column]) for column in _ARRAYS}
+        return Outcome(name, model, **arrays, spread=stored["spread"])
+
+
+def _predict(
+    model: Model,
+    dataset: Dataset,
+    device: torch.device,
+    terms: Terms | None,
+    spread_cubes: np.ndarray,
+    index: int,
+) -> dict[str, Any]:
+    cube, offsets = moved(dataset.cube(index), device), model.description.calibration.offsets
+    estimate = model.estimator.predict(cube)
+    values, covariance = mean_and_covariance(model.calibrated(estimate, terms))
+    spread = model.estimator.spread(cube) if index in spread_cubes else None
+    return {
+        "values": values,
+        "errors": np.sqrt(covariance.diagonal()),
+        "covariances": covariance,
+        "uncalibrated": from_learnt(offsets, estimate.values),
+        "spread": None if spread is None else from_learnt(offsets, spread),
+    }
+
+
+def _table(
+    model: Model, dataset: Dataset, cubes: np.ndarray, rows: list[dict[str, Any]]
+) -> dict[str, Any]:
+    targets = model.description.targets
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    spreads = np.array([spread for spread in columns.pop("spread") if spread is not None])
+    known = {"targets": targets, "cubes": cubes, "truth": dataset.labels(targets)[cubes]}
+    return known | columns | {"spread": _spread(spreads) if len(spreads) else {}}
+
+
+def _spread(estimates: np.ndarray) -> dict[str, list[float]]:
+    """Standard deviations per target, of estimates by (cube, sub-cube, symmetry, target)."""
+    axes = {"sub-cubes": 1, "symmetries": 2}
+    return {
+        name: estimates.std(axis=axis, ddof=1).mean(axis=(0, 1)).tolist()
+        for name, axis in axes.items()
+        if estimates.shape[axis] > 1
+    }

@@ -1,0 +1,110 @@
+"""Figures of the dataset."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from hpcosmo.cosmology.parameters import Cosmology
+from hpcosmo.dataset.reader import Dataset
+from hpcosmo.mesh.shells import shells_of_mesh
+from hpcosmo.report.drawing import label, panel_grid
+
+_SLAB_THICKNESS = 8.0  # Mpc/h
+_MOST_EPOCHS = 13
+
+
+def example_cubes(dataset: Dataset, target: str) -> list[int]:
+    """The cubes with the lowest, the median and the highest value of a parameter."""
+    order = np.argsort(dataset.parameters[target])
+    return order[[0, len(order) // 2, -1]].tolist()
+
+
+def _describe(dataset: Dataset, cube: int, targets: Sequence[str]) -> str:
+    return ", ".join(
+        f"{label(name)} = {dataset.parameters[name][cube]:.3f}" for name in targets[:2]
+    )
+
+
+def _show_slab(panel: Axes, dataset: Dataset, cube: int) -> AxesImage:
+    box_size = dataset.geometry.box_size
+    planes = max(1, round(_SLAB_THICKNESS / dataset.geometry.voxel_size))
+    slab = np.maximum(dataset.density[cube, :planes].mean(axis=0), 1e-3)
+    extent = 0, box_size, 0, box_size
+    return panel.imshow(slab, "magma", LogNorm(0.1, 30), origin="lower", extent=extent)
+
+
+def density_slices(dataset: Dataset, cubes: list[int], targets: list[str]) -> Figure:
+    figure, panels = panel_grid(1, len(cubes))
+    for panel, cube in zip(panels[0], cubes, strict=True):
+        image = _show_slab(panel, dataset, cube)
+        panel.set(title=_describe(dataset, cube, targets), xlabel="Mpc/h")
+    figure.colorbar(image, ax=panels[0], label="ρ / mean", shrink=0.8)
+    return figure
+
+
+def epochs(dataset: Dataset) -> Figure:
+    """A row for each of three simulations, with the redshift rising to the right."""
+    redshift, rows = dataset.parameters["redshift"], []
+    for simulation in np.unique(dataset.simulation)[:3]:
+        own = np.flatnonzero(dataset.simulation == simulation)
+        cubes = own[redshift[own].argsort()].tolist()
+        rows.append(cubes[:: -(-len(cubes) // _MOST_EPOCHS)])
+    columns = max(map(len, rows))
+    width = min(1.8, 11 / columns)
+    figure = Figure((width * columns, (width + 0.25) * len(rows)), layout="constrained")
+    for panels, cubes in zip(figure.subplots(len(rows), columns, squeeze=False), rows, strict=True):
+        for panel in panels:
+            panel.set_axis_off()
+        for panel, cube in zip(panels, cubes, strict=False):
+            _show_slab(panel, dataset, cube)
+            panel.set_title(f"z = {redshift[cube]:.2f}", size=8)
+    return figure
+
+
+def prior(dataset: Dataset, test_cubes: np.ndarray, targets: list[str]) -> Figure:
+    columns = dataset.parameters
+    varied = [name for name in ("ln_1e10_a_s",) if np.ptp(columns.get(name, 0)) > 1e-9]
+    names = list(dict.fromkeys(targets + varied))[:3]
+    pairs = list(combinations(names, 2)) or [("cube", names[0])]
+    columns = {"cube": np.arange(len(dataset)), **columns}
+    figure, panels = panel_grid(1, len(pairs))
+    for panel, (x, y) in zip(panels[0], pairs, strict=True):
+        panel.scatter(columns[x], columns[y], 6, "0.65", label="training and validation")
+        panel.scatter(columns[x][test_cubes], columns[y][test_cubes], 12, "C3", label="test")
+        panel.set(xlabel=label(x), ylabel=label(y))
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def spectra(dataset: Dataset, cubes: list[int], targets: list[str]) -> Figure:
+    figure = Figure((8, 5.5), layout="constrained")
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    for colour, cube in enumerate(cubes):
+        power, style = dataset.power[cube], {"color": f"C{colour}"}
+        upper.loglog(dataset.k, power, ".", label=_describe(dataset, cube, targets), **style)
+        if (theory := _halofit(dataset, cube)) is not None:
+            upper.loglog(dataset.k, theory, linewidth=1, **style)
+            lower.plot(dataset.k, power / theory, ".-", linewidth=0.8, **style)
+    scatter = 1 / np.sqrt(dataset.modes)
+    lower.fill_between(dataset.k, 1 - scatter, 1 + scatter, color="0.88")
+    lower.set(xlabel="k [h/Mpc]", ylabel="measured / halofit", ylim=(0.4, 1.6))
+    upper.set_ylabel("P [(Mpc/h)³]")
+    upper.legend()
+    return figure
+
+
+def _halofit(dataset: Dataset, cube: int) -> np.ndarray | None:
+    """Theory averaged over each bin's modes, if the cube's whole cosmology is known."""
+    names = ("omega_m", "omega_b", "h", "n_s", "sigma_8", "redshift")
+    if not set(names) <= set(dataset.parameters):
+        return None
+    known = {name: float(dataset.parameters[name][cube]) for name in names}
+    redshift = known.pop("redshift")
+    shells = shells_of_mesh(dataset.geometry.spectrum_mesh)
+    k = shells.lengths * 2 * np.pi / dataset.geometry.box_size
+    return shells.average(Cosmology(**known).nonlinear_power(k, redshift))

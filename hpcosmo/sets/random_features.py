@@ -1,0 +1,38 @@
+"""Random Fourier features of the Gaussian kernel (Rahimi & Recht 2007)."""
+
+import numpy as np
+import torch
+
+from hpcosmo.parallel.threads import for_each
+
+_FEATURES_PER_STREAM = 250
+
+
+class RandomFeatures:
+    """z(a) · z(b) ≈ exp(−‖a − b‖² / 2δ²), for a bandwidth δ that is given with each use.
+
+    Models store only the seed: numpy has frozen RandomState's streams for all its versions.
+    """
+
+    def __init__(self, inputs: int, count: int, seed: int, device: str = "cpu") -> None:
+        frequencies, phases = np.empty((count, inputs), np.float32), np.empty(count, np.float32)
+
+        def draw(stream: int) -> None:
+            rows = slice(stream * _FEATURES_PER_STREAM, (stream + 1) * _FEATURES_PER_STREAM)
+            rng = np.random.RandomState([seed % 2**32, stream])
+            phases[rows] = rng.uniform(0, 2 * np.pi, _FEATURES_PER_STREAM)[: len(phases[rows])]
+            frequencies[rows] = rng.standard_normal(frequencies[rows].shape)
+
+        for_each(draw, -(-count // _FEATURES_PER_STREAM))
+        self.count, self.device = count, device
+        self._frequencies = torch.from_numpy(frequencies).to(device)
+        self._phases = torch.from_numpy(phases).to(device)
+
+    def __call__(
+        self, rows: np.ndarray, bandwidth: float, out: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        inputs = torch.as_tensor(rows, dtype=torch.float32, device=self.device)
+        angles = torch.addmm(
+            self._phases, inputs, self._frequencies.T, alpha=1 / bandwidth, out=out
+        )
+        return angles.cos_().mul_((2 / self.count) ** 0.5)

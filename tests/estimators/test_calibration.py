@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from hpcosmo.estimators.calibration import Calibration, LabelSpread
+from hpcosmo.estimators.curves import apply_curve, fit_curve
+from hpcosmo.estimators.protocol import Estimate
+from hpcosmo.estimators.readout import fit_readout, read_out
+from hpcosmo.estimators.summaries import summarise
+
+
+def test_a_curve_undoes_saturation_between_the_epochs_too():
+    rng, epochs = np.random.default_rng(0), np.linspace(0, 2, 9)
+    truth = np.tile(epochs, 12)
+    raw = np.tanh(truth - 0.8) + 0.003 * rng.normal(size=len(truth))
+    knots, held_out = fit_curve(raw, truth, np.arange(12).repeat(9))
+    assert np.abs(held_out - truth).mean() < 0.01
+    between = epochs[1:] - 0.125
+    np.testing.assert_allclose(apply_curve(knots, np.tanh(between - 0.8)), between, atol=0.02)
+
+
+def test_an_unbiased_estimator_gets_no_curve():
+    rng = np.random.default_rng(0)
+    raw = rng.normal(size=50)
+    assert fit_curve(raw, raw + 0.3 * rng.normal(size=50), np.arange(50))[0] == []
+
+
+@pytest.mark.parametrize("volume", [0.25, 8, 1e6])
+def test_other_volumes_give_the_posterior_of_their_own_noise(volume):
+    """A linear Gaussian model, whose posterior is known at any noise."""
+    prior, noise = np.array([[1, 0.9], [0.9, 1]]), np.array([[0.3, 0.05], [0.05, 0.1]])
+    floor, mean, data = noise / 10, np.array([5.0, 7.0]), np.array([6.0, 7.2])
+
+    def posterior(noise):
+        gain = prior @ np.linalg.inv(prior + noise)
+        return mean + gain @ (data - mean), gain @ noise
+
+    values, covariance = posterior(noise)
+    calibration = Calibration(
+        offsets=[None, None],
+        curves=[[], []],
+        covariance=covariance,
+        systematic=covariance / 10,
+        labels=LabelSpread(mean=mean, covariance=prior, reach=3),
+    )
+    found = calibration.apply(Estimate(values), volume)
+    for one, expected in zip(found, posterior(floor + (noise - floor) / volume), strict=False):
+        np.testing.assert_allclose(one, expected)
+    unmeasured = calibration.model_copy(update={"systematic": None})
+    np.testing.assert_allclose(unmeasured.apply(Estimate(values), 1e6)[1], covariance)
+
+
+def test_readout_is_a_ridge_that_copies_of_a_cube_do_not_fool():
+    rng = np.random.default_rng(0)
+    features, fresh = rng.normal(size=(2, 40, 30))
+    labels = features[:, :1] + rng.normal(size=(40, 1))
+    once = read_out(fit_readout(features, labels, np.arange(40)), fresh)
+    copies = features.repeat(3, axis=0), labels.repeat(3, axis=0), np.arange(40).repeat(3)
+    np.testing.assert_allclose(read_out(fit_readout(*copies), fresh), once, atol=1e-6)
+    scale = features.std(axis=0)
+    ridges = [Ridge(40 * a).fit(features / scale, labels) for a in np.logspace(-7, 2, 28)]
+    assert min(np.abs(one.predict(fresh / scale) - once[:, 0]).max() for one in ridges) < 1e-6
+
+
+def test_summaries_ignore_shifts_turns_and_tiling():
+    density = np.random.default_rng(0).lognormal(-0.5, 1, (16, 16, 16)).astype(np.float32)
+    expected = summarise(density)
+    for same in (np.roll(density, 5, 1).T[::-1].copy(), np.tile(density, (3, 3, 3))):
+        np.testing.assert_allclose(summarise(same), expected, atol=2e-5)
+    variance = np.exp(expected[:9]).sum()  # the bands of the first transform share out all modes
+    assert variance == pytest.approx(np.log(density + 0.1).var(), rel=1e-4)
