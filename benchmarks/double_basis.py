@@ -58,6 +58,5 @@ def main(sizes: list[int]) -> None:
     rate = ROWS_PER_PASS * FEATURES * (2 * FUNCTIONS + FEATURES) / (ours := seconds.pop("hpcosmo"))
     machine = 2 * SQUARE**3 / min(seconds.values())
     note = f"{rate / 1e9:.0f} of {machine / 1e9:.0f} GFLOP/s"
-    print(
-        f"| Features and ZᵀZ | {ROWS_PER_PASS} rows | {ours:.3g} | | {rate / machine:.0%} | {note} |"
-    )
+    times = f"{ours:.3g} | | {rate / machine:.0%}"
+    print(f"| Features and ZᵀZ | {ROWS_PER_PASS} rows | {times} | {note} |", flush=True)

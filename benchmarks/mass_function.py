@@ -31,13 +31,11 @@ if __name__ == "__main__":
     )
     simulated, mass = time.process_time(), DENSITY * BOX_SIZE**3 / PARTICLES**3
     halos = find_halos(universe.positions, universe.velocities, np.ones(PARTICLES**3), BOX_SIZE)
-    print(
-        f"CPU seconds: {simulated - started:.0f} for P³M, {time.process_time() - simulated:.1f} for halos"
-    )
+    finding = time.process_time() - simulated
+    print(f"CPU seconds: {simulated - started:.0f} for P³M, {finding:.1f} for halos")
     # The fit is for masses with Warren's correction of the groups' discreteness.
     counts = np.histogram(halos.mass * (1 - halos.mass**-0.6), EDGES)[0]
     for low, high, count in zip(EDGES, EDGES[1:], counts, strict=False):
         ratio = count / expected_halos(low * mass, high * mass)
-        print(
-            f"{low} to {high} particles: {count} halos, {ratio:.2f} ± {ratio / count**0.5:.2f} of the fit"
-        )
+        error = ratio / count**0.5
+        print(f"{low} to {high} particles: {count} halos, {ratio:.2f} ± {error:.2f} of the fit")

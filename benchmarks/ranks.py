@@ -8,9 +8,9 @@ from harness import BIN, launch, race, training_set
 
 # Each gives a command's arguments for a number of ranks, with the same work for each rank.
 JOBS = {
-    "`workstation` suite": lambda ranks: [
+    "`workstation` suite, one solver": lambda ranks: [
         *("simulate", "workstation", f"--set=suite.simulations={4 * ranks}"),
-        "--set=suite.covariance_runs=0",
+        *("--set=suite.covariance_runs=0", "--set=suite.vary_solver=false"),
     ],
     **{
         f"Training `{name}`": lambda ranks, name=name, epochs=epochs: [

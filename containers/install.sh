@@ -33,6 +33,8 @@ python3 -m venv /opt/hpcosmo
 "$python" -m pip install --quiet --constraint "$source_folder/constraints.txt" "$source_folder"
 if [[ $accelerator == cuda ]]; then
     "$python" -c 'import sys, torch; sys.exit(None if torch.version.cuda else "pip took a CPU torch")'
+    cuda_major=$("$python" -c 'import torch; print(torch.version.cuda.split(".")[0])')
+    "$python" -m pip install --quiet --constraint "$source_folder/constraints.txt" "numba-cuda[cu$cuda_major]"
     export HOROVOD_GPU_OPERATIONS=NCCL
 fi
 MPICC=mpicc.$mpi "$source_folder/containers/build-mpi-packages.sh" "$python"

@@ -7,7 +7,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import ArrayName, AsJson, BoxSize, LengthUnit, Types, given, read_options
+from hpcosmo.cli.options import (
+    ArrayName,
+    AsJson,
+    BoxSize,
+    GridIndex,
+    LengthUnit,
+    Scheme,
+    Types,
+    given,
+    read_options,
+)
 from hpcosmo.cli.printing import print_fields
 from hpcosmo.core.progress import log
 
@@ -87,6 +97,8 @@ def search(
     length_unit: LengthUnit = None,
     types: Types = "1",
     array: ArrayName = None,
+    index: GridIndex = None,
+    scheme: Scheme = None,
 ) -> None:
     """Find the Ωm and σ8 that match a snapshot, with few simulations. The same command resumes."""
     with mpi_job(resumable=True) as comm:
@@ -96,7 +108,9 @@ def search(
         choices = given(omega_m=omega_m, sigma_8=sigma_8, omega_b=omega_b, h=h, n_s=n_s)
         choices |= given(particles=particles, steps=steps, seed=seed)
         settings = SearchSettings.checked(choices, "search")
-        opened = open_with(snapshot, read_options(box_size, length_unit, types, array))
+        opened = open_with(
+            snapshot, read_options(box_size, length_unit, types, array, index, scheme)
+        )
         path = output or Path(f"{snapshot.stem}.search.json")
         record = Search(opened, settings, comm).run(path, simulations)
         for name in record["at_bound"]:

@@ -77,8 +77,8 @@ def train_mass_model(
     held_out = np.array([n % 4 == 1 for n, _, _ in seen]) if len(catalogues) > 1 else halos % 4 == 1
     if len(keys) < _FEWEST_HALOS or min(held_out.sum(), (~held_out).sum()) < _FEWEST_HALOS // 2:
         raise UserError(
-            f"only {len(keys)} halos have {survey.least_mass:g} M☉/h and {FEWEST_GALAXIES} galaxies; "
-            "give more catalogues, or lower --least-mass and --mass-per-galaxy"
+            f"only {len(keys)} halos have {survey.least_mass:g} M☉/h and {FEWEST_GALAXIES} "
+            "galaxies; give more catalogues, or lower --least-mass and --mass-per-galaxy"
         )
     masses = np.log10([catalogues[n].mass[halo] for n, halo, _ in seen])
     rows = np.random.default_rng(survey.seed).permutation(np.flatnonzero(~held_out))

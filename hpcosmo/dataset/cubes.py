@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,12 @@ class Cube:
     density: Array  # float32 ρ/ρ̄: the whole grid, or one rank's slab of x-planes
     spectrum: Spectrum
     coefficients: np.ndarray | None = None  # by (sub-cube, cosine function), if it has sets
+
+    @cached_property
+    def summaries(self) -> np.ndarray:
+        from hpcosmo.dataset.summaries import summarise  # which loads torch
+
+        return summarise(self.density)
 
 
 def reduce_to_cube(

@@ -4,7 +4,6 @@ import numpy as np
 
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.estimators.protocol import State, TrainingJob
-from hpcosmo.estimators.summaries import summarise
 from hpcosmo.parallel.sharing import map_over_ranks
 
 _MOST_CUBES = 400
@@ -14,9 +13,7 @@ _MARGIN = 3.0  # times the distance of the farthest training or validation cube
 def summaries_of(job: TrainingJob, cubes: np.ndarray) -> np.ndarray:
     """By (cube, summary). A job's estimators share them. Collective."""
     missing = [cube for cube in cubes.tolist() if cube not in job.summaries]
-    found = map_over_ranks(
-        job.comm, missing, lambda row: summarise(job.cube(row).density), "summarise"
-    )
+    found = map_over_ranks(job.comm, missing, lambda row: job.cube(row).summaries, "summarise")
     job.summaries.update(zip(missing, found, strict=True))
     return np.array([job.summaries[cube] for cube in cubes.tolist()])
 
@@ -39,7 +36,7 @@ def distance(state: State, cube: Cube, volume: float) -> float:
     """Over that of the farthest known cube, allowing for a small box's scatter; 0 if unknown."""
     if "familiar.mean" not in state:
         return 0.0
-    apart = (summarise(cube.density) - state["familiar.mean"]) @ state["familiar.whitening"]
+    apart = (cube.summaries - state["familiar.mean"]) @ state["familiar.whitening"]
     return float(np.linalg.norm(apart)) * min(volume, 1) ** 0.5
 
 

@@ -9,14 +9,16 @@ from hpcosmo.estimators.familiarity import summaries_of
 from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
 from hpcosmo.estimators.readout import fit_readout, read_out
 from hpcosmo.estimators.settings import ConvnetSettings
-from hpcosmo.estimators.summaries import summarise
 from hpcosmo.parallel.sharing import map_over_ranks
 
 _NETWORK = "convnet."
 
 
 class Hybrid(Estimator):
-    """One ridge regression on the summaries and on the pooled features of the run's conv-net."""
+    """One ridge regression on the summaries and on the outputs of the run's conv-net.
+
+    The network's pooled features would carry more of its overfitting into the regression.
+    """
 
     def __init__(self, state: State, settings: ConvnetSettings, geometry: Geometry) -> None:
         own = {
@@ -27,9 +29,11 @@ class Hybrid(Estimator):
     @staticmethod
     def fit(job: TrainingJob, settings: ConvnetSettings) -> State:
         train, fitted = job.split.train, job.models("convnet")
-        pool = Convnet(fitted, settings, job.dataset.geometry).features
-        pooled = map_over_ranks(job.comm, train.tolist(), lambda n: pool(job.cube(n)), "read out")
-        features = np.hstack([summaries_of(job, train), pooled])
+        run = Convnet(fitted, settings, job.dataset.geometry).outputs
+        outputs = map_over_ranks(
+            job.comm, train.tolist(), lambda n: run(job.cube(n)), "run the conv-net"
+        )
+        features = np.hstack([summaries_of(job, train), outputs])
         state = {
             _NETWORK + name: fitted[name] for name in fitted if not name.startswith("familiar.")
         }
@@ -38,5 +42,5 @@ class Hybrid(Estimator):
         }
 
     def predict(self, cube: Cube) -> Estimate:
-        features = np.concatenate([summarise(cube.density), self._network.features(cube)])
+        features = np.concatenate([cube.summaries, self._network.outputs(cube)])
         return Estimate(read_out(self._readout, features))

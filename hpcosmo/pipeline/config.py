@@ -46,6 +46,7 @@ class SuiteSettings(SimulationSettings):
 
 # What a check does not take over from the suite, and how many simulations it has by default.
 _CHECK_DEFAULTS = {"vary_solver": False, "covariance_runs": 0, "simulations": 30}
+_OF_ONE_SOLVER = {"steps", "sharpening", "softening", "pair_reach"}
 CheckName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,60}$")]
 
 
@@ -73,8 +74,10 @@ class Config(Settings):
         for name, changes in self.checks.items():
             if changes.get("simulations") != 0:
                 seed = {"seed": zlib.crc32(f"{self.suite.seed} {name}".encode())}
-                table = self.suite.as_dict() | _CHECK_DEFAULTS | seed | changes
-                suite = SuiteSettings.checked(table, f"checks.{name}")
+                table = self.suite.as_dict() | _CHECK_DEFAULTS | seed
+                if changes.get("solver", self.suite.solver) != self.suite.solver:
+                    table = {key: table[key] for key in table.keys() - _OF_ONE_SOLVER}
+                suite = SuiteSettings.checked(table | changes, f"checks.{name}")
                 configs[name] = self.model_copy(update={"suite": suite, "checks": {}})
         return configs
 

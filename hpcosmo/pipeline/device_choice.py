@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hpcosmo.pipeline.config import Config
 
 _DRIVER_FILES = "/dev/nvidiactl", "/dev/dxg"  # on Linux, and in WSL
+_PARTICLES_WORTH_A_CARD = 5e8  # a rank bins fewer before the card's kernels are even compiled
 
 
 def choose_device(choice: str, comm: Intracomm) -> Device:
@@ -61,10 +62,14 @@ def _fault(card: Device) -> str | None:
     return f"its {', '.join(wrong)} differ from the CPU's" if wrong else None
 
 
-def device_for_binning(choice: str, geometry: Geometry, particles: int, comm: Intracomm) -> Device:
-    """Grids that are too large for a card are left to the host's slabs. Collective."""
+def device_for_binning(
+    choice: str, geometry: Geometry, particles: list[int], comm: Intracomm
+) -> Device:
+    """For snapshots of these sizes. Small jobs and oversized grids stay on the host. Collective."""
+    if choice == "auto" and sum(particles) < _PARTICLES_WORTH_A_CARD * comm.size:
+        return HOST
     device = choose_device(choice, comm)
-    needed, room = geometry.card_bytes(particles), device.room(comm)
+    needed, room = geometry.card_bytes(max(particles)), device.room(comm)
     if needed > room and choice == "cuda":
         fitting = int(max(geometry.grid, geometry.spectrum_mesh) * (room / needed) ** (1 / 3))
         raise UserError(_too_large(needed, room, f"a grid of {fitting}³ would fit"))

@@ -60,7 +60,7 @@ def write_spectrum(
         device = HOST
         if team.size == 1 and MIN_MESH <= mesh <= MAX_MESH:
             geometry = Binning(grid=MIN_MESH, spectrum_mesh=mesh).in_box(box_size)
-            device = device_for_binning(device_choice, geometry, count, comm)
+            device = device_for_binning(device_choice, geometry, [count], comm)
         spectrum = particle_spectrum(
             chunks, count, box_size, mesh, scheme, interlaced, team, device=device
         )

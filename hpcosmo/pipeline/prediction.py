@@ -52,7 +52,7 @@ def predict_paths(
     _state_assumptions(model, entries)
     largest = max(entries, key=model.memory_for)
     geometry = terms_for(model.description, largest).geometry
-    device = device_for_binning(device_choice, geometry, largest.particles, comm)
+    device = device_for_binning(device_choice, geometry, [one.particles for one in entries], comm)
     predictions = map_over_ranks(
         comm, entries, lambda one: model.predict(one.open(), device), "predict"
     )

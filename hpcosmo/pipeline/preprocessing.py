@@ -66,9 +66,11 @@ def preprocess(
         if not rows:
             log.info("%s is complete", path)
             return
-        particles = max(entry.particles for entry in entries)
+        particles = [entries[row].particles for row in rows]
         device = device_for_binning(device_choice, geometry, particles, comm)
-        teams = Teams(comm, len(rows), needs.READING_BYTES, geometry.reduction_bytes(particles))
+        teams = Teams(
+            comm, len(rows), needs.READING_BYTES, geometry.reduction_bytes(max(particles))
+        )
         with writing_dataset(path, blueprint, comm) as writer:
             for row, result in teams.share_out(rows, reduce, "preprocess"):
                 if isinstance(result, UserError):

@@ -17,6 +17,7 @@ from hpcosmo.estimators.prediction import mean_and_covariance
 from hpcosmo.estimators.protocol import moved
 from hpcosmo.estimators.scales import from_learnt
 from hpcosmo.estimators.scope import Terms
+from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.folder import RunFolder
@@ -55,6 +56,7 @@ class Scorer:
         key = hashlib.sha256(source.encode()).hexdigest()[:16]
         stored = json.loads(on_root(self.comm, lambda: path.read_text() if path.exists() else "{}"))
         if stored.get("key") != key:
+            keep_freed_memory()
             spread_cubes = cubes[: _SPREAD_CUBES * with_spread]
             work = partial(_predict, model, dataset, self.device, terms, spread_cubes)
             rows = map_over_ranks(self.comm, cubes.tolist(), work, f"{part or 'test'}, {name}")

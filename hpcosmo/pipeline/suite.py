@@ -74,7 +74,9 @@ class Suite:
             self.geometry,
             {name: np.array([row[name] for row in rows]) for name in rows[0]},
             np.array(numbers),
-            np.array([self._solver_settings(number).particles ** 3 for number in numbers]),
+            np.resize([run.particles**3 for run in settings.typical_runs], len(self.draws))[
+                numbers
+            ],
             suite_recipe(self.config),
             self.config.as_dict(),
             settings.covariance_runs,

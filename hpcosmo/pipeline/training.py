@@ -23,7 +23,7 @@ from hpcosmo.estimators.model_files import load_model, save_model
 from hpcosmo.estimators.protocol import State, TrainingJob
 from hpcosmo.estimators.settings import ESTIMATORS, TrainingSettings, wanted_estimators
 from hpcosmo.parallel.gpus import local_device, room_on
-from hpcosmo.parallel.resources import require_memory
+from hpcosmo.parallel.resources import keep_freed_memory, require_memory
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline import needs
 from hpcosmo.pipeline.config import Config, merged, override, read_tables, write_config
@@ -111,6 +111,7 @@ def train_estimators(
     split, summaries = split_cubes(dataset.simulation, training), dict[int, np.ndarray]()
 
     device = local_device(comm, config.runtime.device)
+    keep_freed_memory()
 
     def fitted(name: str) -> State:
         return on_root(comm, lambda: load_model(folder.model(name)).state)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
+from hpcosmo.dataset.summaries import summarise
 from hpcosmo.estimators.calibration import Calibration, LabelSpread
 from hpcosmo.estimators.curves import apply_curve, fit_curve
 from hpcosmo.estimators.protocol import Estimate
 from hpcosmo.estimators.readout import fit_readout, read_out
-from hpcosmo.estimators.summaries import summarise
 
 
 def test_a_curve_undoes_saturation_between_the_epochs_too():

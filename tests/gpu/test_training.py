@@ -6,12 +6,12 @@ import torch
 
 from hpcosmo import open_dataset
 from hpcosmo.dataset.splits import Split
+from hpcosmo.dataset.summaries import summarise
 from hpcosmo.estimators.convnet.batches import Batches
 from hpcosmo.estimators.convnet.feed import Feed
 from hpcosmo.estimators.convnet.training import Trainer
 from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import ConvnetSettings, RuntimeSettings
-from hpcosmo.estimators.summaries import summarise
 from hpcosmo.parallel.world import load_mpi
 from hpcosmo.sets.streaming import StreamedRidge
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hpcosmo as api
-from tests.support import assert_same_dataset, assert_same_weights, hpcosmo, refusal
+from tests.support import assert_same_dataset, assert_same_weights, hpcosmo, refusal, settings
 
 
 @pytest.fixture
@@ -87,6 +87,27 @@ def test_report_is_self_contained_and_escaped(tiny_run):
     metrics = json.loads((tiny_run / "metrics.json").read_text())["estimators"]
     assert list(metrics) == ["prior_mean", "likelihood", "convnet", "hybrid"]
     assert f"{metrics['likelihood']['sigma_8']['mean_relative_error']:.2%}" in page
+
+
+def test_checks_set_two_recipes_side_by_side(tiny_config, copy, tmp_path):
+    checks = settings(
+        "checks.finer.solver=p3m", "checks.finer.steps=12", "checks.finer.simulations=3"
+    )
+    checks += settings("checks.large.box_size=256", "checks.large.simulations=1")
+    plain = settings("suite.vary_solver=false", "training.estimators=['likelihood']")
+    log = hpcosmo("run", tiny_config, "-o", tmp_path / "plain", *checks, *plain).stderr
+    assert "not scoring prior_mean" in log  # the large box has other voxels
+    table = hpcosmo("report", tmp_path / "plain", "--beside", copy).stdout
+    assert "copy: hybrid" in table.split("3 finer cubes")[1]
+    scores = json.loads((tmp_path / "plain/metrics.json").read_text())["checks"]["finer"]
+    check, model = api.open_dataset(tmp_path / "plain/checks/finer.h5"), api.load_model(copy)
+    found = [model.predict_cube(check.cube(n))["sigma_8"]["value"] for n in range(3)]
+    bias = np.mean(found / check.parameters["sigma_8"] - 1)
+    assert scores["estimators"]["copy: hybrid"]["sigma_8"]["bias"] == pytest.approx(bias, 1e-3)
+    assert not np.isin(
+        check.parameters["sigma_8"], api.open_dataset(copy / "dataset.h5").parameters["sigma_8"]
+    ).any()
+    assert "copy: hybrid" in (tmp_path / "plain/report.html").read_text()
 
 
 def test_unfinished_dataset_is_completed_and_never_trained_on(tiny_config, tiny_run, copy):

@@ -59,15 +59,19 @@ class Convnet(Estimator):
         }
         del trainer  # which may hold the cubes on the card
         if not settings.follows_paper:
-            pool = Convnet(state, settings, geometry).features
+            pool = Convnet(state, settings, geometry)._features
             rows = map_over_ranks(job.comm, train.tolist(), lambda n: pool(job.cube(n)), "read out")
             state["readout"] = fit_readout(
                 np.array(rows), labels[train], job.dataset.simulation[train]
             )
         return state
 
-    def features(self, cube: Cube) -> np.ndarray:
+    def _features(self, cube: Cube) -> np.ndarray:
         return self._run(self._network.features, cube, self._symmetries).mean(axis=(0, 1))
+
+    def outputs(self, cube: Cube) -> np.ndarray:
+        """The mean of what the network's own head gives, on standardised labels."""
+        return self._run(self._network, cube, self._symmetries).mean(axis=(0, 1))
 
     def predict(self, cube: Cube) -> Estimate:
         return Estimate(self._estimates(cube, self._symmetries).mean(axis=(0, 1)))

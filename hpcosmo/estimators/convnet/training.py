@@ -22,7 +22,6 @@ from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import BASE_BATCH, NetworkSettings, global_batch
 from hpcosmo.parallel.gpus import room_on
 from hpcosmo.parallel.gradients import open_exchange
-from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.stopping import Stopped, stop_requested
 from hpcosmo.parallel.threads import even_ranges
 from hpcosmo.parallel.world import on_root
@@ -65,7 +64,6 @@ class Trainer:
     ) -> None:
         self.job, self.settings, self.size, self.labels = job, settings, size, labels
         comm = job.comm
-        keep_freed_memory()
         self.device = job.device
         torch.manual_seed(job.seed)  # every rank starts from the same weights
         self.network = build_network(settings, size, labels.shape[1]).to(self.device)
