@@ -47,7 +47,7 @@ $(CLUSTER_VENV)/installed: pyproject.toml constraints.txt containers/build-mpi-p
 test-cluster:
 	tests/cluster/install-packages.sh
 	$(MAKE) cluster
-	shellcheck --external-sources .ci/run jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh tests/cluster/*.sh
+	shellcheck --external-sources .ci/run jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh benchmarks/*.sh tests/cluster/*.sh
 	$(CLUSTER_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile tests/cluster
 
 test-image:

@@ -36,12 +36,13 @@ class LabelSpread(Settings):
 
 
 class Calibration(Settings):
-    """Everything is on the learnt scales, and measured on the validation simulations."""
+    """Everything is on the learnt scales."""
 
     offsets: list[float | None]
     curves: list[Knots]
     covariance: Matrix  # of the misses, in units of the estimator's own errors
-    systematic: Matrix | None = None  # the part that whole families of solvers share
+    between_solvers: Matrix | None = None  # the part of it that whole families of solvers share
+    unseen_solver: Matrix | None = None  # what a solver from outside the suite adds
     labels: LabelSpread | None = None
     relative_errors: list[float] | None = None  # rms, with 1 + z as the scale of a redshift
 
@@ -52,63 +53,82 @@ class Calibration(Settings):
         """
         values = np.array(list(map(apply_curve, self.curves, estimate.values)))
         errors = np.broadcast_to(estimate.errors, values.shape)
-        covariance = np.array(self.covariance)
-        if volume != 1:
-            values, covariance = self._at_volume(values, covariance, volume)
+        values, covariance = self._at_volume(values, volume)
         beyond = bool(self.labels and self.labels.distance(values) > 1.1 * self.labels.reach)
         values = from_learnt(self.offsets, values)
         errors = errors * slopes(self.offsets, values)
         return values, covariance * np.outer(errors, errors), beyond
 
-    def _at_volume(
-        self, values: np.ndarray, covariance: np.ndarray, volume: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _at_volume(self, values: np.ndarray, volume: float) -> tuple[np.ndarray, np.ndarray]:
         """A fitted estimator gives a posterior mean, so the prior is taken out and put back.
 
-        In between, the noise shrinks with the volume as far as the systematic; not at all if the
-        training suite could not measure that.
+        In between, the noise shrinks with the volume as far as the solvers' part; not at all if
+        the training suite could not measure that.
         """
-        if not self.labels or self.systematic is None:
-            return values, covariance / min(volume, 1)
+        covariance = np.array(self.covariance)
+        unseen = np.array(self.unseen_solver or 0 * covariance)
+        if volume == 1 or not self.labels or self.between_solvers is None:
+            return values, covariance / min(volume, 1) + unseen
         variances, axes = eigh(covariance, self.labels.covariance)  # the prior is 1 along these
-        response = (1 - variances).clip(_LEAST_RESPONSE)
-        unbiased = (values - self.labels.mean) @ axes / response
-        floor = axes.T @ self.systematic @ axes / np.sqrt(np.outer(response, response))
-        noise = floor + (np.diag(variances / response) - floor) / volume
-        gain, back = np.linalg.inv(noise + np.eye(len(values))), np.linalg.inv(axes.T)
-        return self.labels.mean + back @ gain @ unbiased, back @ gain @ noise @ back.T
+        response, unit = (1 - variances).clip(_LEAST_RESPONSE), np.eye(len(values))
+        unbiased, one_cube = (values - self.labels.mean) @ axes / response, variances / response
+        floor = axes.T @ self.between_solvers @ axes / np.sqrt(np.outer(response, response))
+        unseen = axes.T @ unseen @ axes / np.outer(response, response)
+        noise = weighed = floor + (np.diag(one_cube) - floor) / volume
+        if volume > 1:  # the prior gives way only where an unseen solver leaves room
+            room, ways = eigh(np.diag(one_cube) - floor - unseen)
+            weighed = np.diag(one_cube) - (1 - 1 / volume) * (ways * room.clip(0)) @ ways.T
+        gain, back = np.linalg.inv(weighed + unit), np.linalg.inv(axes.T)
+        scatter = gain @ (noise + unseen) @ gain + (unit - gain) @ (unit - gain)
+        return self.labels.mean + back @ gain @ unbiased, back @ scatter @ back.T
 
 
 def calibrate(
-    job: TrainingJob, estimates: Sequence[Estimate], with_curves: bool
+    job: TrainingJob,
+    estimates: Sequence[Estimate],
+    left_out: np.ndarray | None,
+    unseen_solver: np.ndarray | None,
+    with_curves: bool,
 ) -> tuple[Calibration, np.ndarray]:
-    """From the estimates for the job's validation cubes. Also gives the rms of their misses."""
-    dataset, (train, cubes, _) = job.dataset, job.split
-    truth, simulations = job.labels[cubes], dataset.simulation[cubes]
+    """From the estimates for the job's validation cubes. Also gives the rms of their misses.
+
+    The two arrays are `fit_readout`'s, for the training cubes. The left-out estimates are many but
+    a little too good, so they can only widen the errors.
+    """
+    (train, cubes, _), labels = job.split, job.labels
+    truth, (simulations, solvers) = labels[cubes], job.origins(cubes)
     values = np.array([estimate.values for estimate in estimates], float)
     curves: list[Knots] = [[] for _ in job.targets]
-    for target in range(len(curves) if with_curves else 0):
-        curves[target], values[:, target] = fit_curve(
-            values[:, target], truth[:, target], simulations
-        )
+    for n in range(len(curves) if with_curves else 0):
+        curves[n], values[:, n] = fit_curve(values[:, n], truth[:, n], simulations)
+
+    def misses_in_training(raw: np.ndarray) -> np.ndarray:
+        return np.transpose(list(map(apply_curve, curves, raw.T))) - labels[train]
+
     pulls = np.array(
         [miss / one.errors for miss, one in zip(values - truth, estimates, strict=True)]
     )
     # A scale measured on n simulations is itself uncertain, which widens the errors (Student's t).
-    widening = 1 + 2 / len(np.unique(simulations))
-    families = None if dataset.solvers is None else dataset.solvers[cubes]
-    known = dataset.labels(job.targets)[cubes]
-    misses = from_learnt(job.offsets, values) - known
+    covariance, unseen = (1 + 2 / len(np.unique(simulations))) * _second_moments(pulls), None
+    if left_out is not None:
+        pooled = _second_moments(np.vstack([pulls, misses_in_training(left_out)]))
+        widening = np.sqrt(covariance.diagonal() / pooled.diagonal()).clip(1)
+        covariance = pooled * np.outer(widening, widening)
+    if unseen_solver is not None:
+        unseen = _family_moments(misses_in_training(unseen_solver), job.origins(train)[1])
+    known = job.dataset.labels(job.targets)[cubes]
+    errors = np.sqrt(np.mean((from_learnt(job.offsets, values) - known) ** 2, axis=0))
     scale = np.abs(known).mean(axis=0) + (np.array(job.targets) == "redshift")
     calibration = Calibration(
         offsets=list(job.offsets),
         curves=curves,
-        covariance=(widening * _second_moments(pulls)).tolist(),
-        systematic=_shared_by_families(pulls, families),
-        labels=LabelSpread.of(job.labels[train]),
-        relative_errors=np.sqrt(np.mean(misses**2, axis=0)) / scale.clip(1e-300),
+        covariance=covariance.tolist(),
+        between_solvers=_family_moments(pulls, solvers),
+        unseen_solver=unseen,
+        labels=LabelSpread.of(labels[train]),
+        relative_errors=errors / scale.clip(1e-300),
     )
-    return calibration, np.sqrt(np.mean(misses**2, axis=0))
+    return calibration, errors
 
 
 def _second_moments(pulls: np.ndarray) -> np.ndarray:
@@ -118,9 +138,9 @@ def _second_moments(pulls: np.ndarray) -> np.ndarray:
     return (1 - shrinkage) * moments + shrinkage * np.diag(np.diag(moments))
 
 
-def _shared_by_families(pulls: np.ndarray, families: np.ndarray | None) -> Matrix | None:
+def _family_moments(misses: np.ndarray, solvers: np.ndarray | None) -> Matrix | None:
     """The moments of each family's mean miss. The noise of those means stays in, as a margin."""
-    if families is None or len(np.unique(families)) < 2:
+    if solvers is None or len((grouped := np.unique(solvers, return_inverse=True))[0]) < 2:
         return None
-    means = np.array([pulls[families == family].mean(axis=0) for family in families])
-    return _second_moments(means).tolist()
+    means = np.array([misses[solvers == family].mean(axis=0) for family in grouped[0]])
+    return _second_moments(means[grouped[1]]).tolist()

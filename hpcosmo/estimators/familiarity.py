@@ -7,7 +7,6 @@ from hpcosmo.estimators.protocol import State, TrainingJob
 from hpcosmo.parallel.sharing import map_over_ranks
 
 _MOST_CUBES = 400
-_MARGIN = 3.0  # times the distance of the farthest training or validation cube
 
 
 def summaries_of(job: TrainingJob, cubes: np.ndarray) -> np.ndarray:
@@ -29,11 +28,12 @@ def learn(job: TrainingJob) -> State:
     variances, axes = np.linalg.eigh(scaled.T @ scaled / len(known))
     whitening = axes / np.sqrt(variances.clip(0) + (4 / len(known)) ** 2) @ axes.T / scale[:, None]
     farthest = np.linalg.norm((np.vstack([known, held_out]) - mean) @ whitening, axis=1).max()
-    return {"familiar.mean": mean, "familiar.whitening": whitening / farthest}
+    margin = 1.3 + 8 / np.sqrt(len(known))  # few cubes show less of what is normal
+    return {"familiar.mean": mean, "familiar.whitening": whitening / (margin * farthest)}
 
 
 def distance(state: State, cube: Cube, volume: float) -> float:
-    """Over that of the farthest known cube, allowing for a small box's scatter; 0 if unknown."""
+    """Over the most that is accepted, allowing for a small box's scatter; 0 if unknown."""
     if "familiar.mean" not in state:
         return 0.0
     apart = (cube.summaries - state["familiar.mean"]) @ state["familiar.whitening"]
@@ -41,10 +41,10 @@ def distance(state: State, cube: Cube, volume: float) -> float:
 
 
 def complaint(state: State, cube: Cube, volume: float) -> str | None:
-    if (found := distance(state, cube, volume)) <= _MARGIN:
+    if (found := distance(state, cube, volume)) <= 1:
         return None
     return (
-        f"its density summaries lie far outside the training set, {found:.3g} times as far as any "
-        "cube there; check that it holds all the dark matter, in real space, at the model's "
-        "redshift, or train a model on cubes like it"
+        f"its density summaries lie far outside the training set, {found:.3g} times as far as is "
+        "accepted; check that it holds all the dark matter, not a random sample, in real space and "
+        "at the model's redshift, or train a model on cubes like it"
     )

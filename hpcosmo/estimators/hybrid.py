@@ -37,9 +37,7 @@ class Hybrid(Estimator):
         state = {
             _NETWORK + name: fitted[name] for name in fitted if not name.startswith("familiar.")
         }
-        return state | {
-            "readout": fit_readout(features, job.labels[train], job.dataset.simulation[train])
-        }
+        return state | fit_readout(features, job.labels[train], *job.origins(train))
 
     def predict(self, cube: Cube) -> Estimate:
         features = np.concatenate([cube.summaries, self._network.outputs(cube)])

@@ -61,7 +61,8 @@ class Model:
         estimates = map_over_ranks(
             job.comm, list(validation), lambda row: predict(job.cube(row)), f"calibrate {name}"
         )
-        calibration, errors = calibrate(job, estimates, kind.refined)
+        rehearsals = state.pop("left_out", None), state.pop("unseen_solver", None)
+        calibration, errors = calibrate(job, estimates, *rehearsals, kind.refined)
         known = with_baryon_fraction(dataset.parameters)
         description = Description(
             estimator=name,

@@ -42,6 +42,11 @@ class TrainingJob:
     def cube(self, index: int) -> Cube:
         return moved(self.dataset.cube(index), self.device)
 
+    def origins(self, cubes: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The cubes' simulations, and their families of solvers if those vary."""
+        solvers = self.dataset.solvers
+        return self.dataset.simulation[cubes], None if solvers is None else solvers[cubes]
+
     @property
     def offsets(self) -> Offsets:
         return self.logarithms or [None] * len(self.targets)

@@ -16,13 +16,15 @@ _SAME_LENGTH = 1e-3
 _SMALLEST_BOX = 0.5  # of the training box; smaller ones lack too many long modes
 _DENSITIES_FOR_ANY = 3.0  # a model that saw this range of particle densities takes denser ones
 _ROUNDING = 0.002  # of the values in headers
+_RETRAIN = "train a model on cubes like it"
 
 # Relative shifts of the estimates, for a unit change in what training held fixed.
+# The largest measured on the shipped model with paired simulations, rounded up.
 _RESPONSES = {
-    "redshift": {"omega_m": 0.2, "sigma_8": 0.5},
-    "h": {"omega_m": 1.4, "sigma_8": 0.2},
-    "n_s": {"omega_m": 2.0, "sigma_8": 0.2},
-    "baryon_fraction": {"omega_m": 1.5, "sigma_8": 0.2},
+    "redshift": {"omega_m": 1.0, "sigma_8": 0.4},
+    "h": {"omega_m": 0.9, "sigma_8": 0.25},
+    "n_s": {"omega_m": 1.5, "sigma_8": 0.4},
+    "baryon_fraction": {"omega_m": 1.1, "sigma_8": 0.3},
 }
 
 
@@ -80,9 +82,6 @@ def _geometry_in(model: Description, name: str, box_size: float) -> Geometry:
         changes = {"box_size": box_size, "grid": grid, "spectrum_mesh": MIN_MESH}
         return Geometry.checked(trained.as_dict() | changes, name)
     raise UserError(f"{name}: its box size in Mpc/h is {box_size:.6g}, but {takes}; {_RETRAIN}")
-
-
-_RETRAIN = "train a model on cubes like it"
 
 
 def _volume_and_stretch(trained: Geometry, found: Geometry) -> tuple[float, float]:

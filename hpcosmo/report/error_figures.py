@@ -1,6 +1,7 @@
 """Figures of the estimates and their errors."""
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
@@ -94,7 +95,8 @@ def residuals(outcome: Outcome, dataset: Dataset) -> Figure:
             )
             panel.axhline(0, color="0.3", linewidth=0.8)
             panel.set_xlabel(name)
-            panel.tick_params("x", labelrotation=30 * (values.dtype.kind == "U"))
+            if values.dtype.kind == "U":
+                setp(panel.get_xticklabels(), rotation=30, horizontalalignment="right")
         panels[row, 0].set_ylabel(f"miss in {label(target)} [%]")
     return figure
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
 
 from hpcosmo.dataset.summaries import summarise
 from hpcosmo.estimators.calibration import Calibration, LabelSpread
@@ -40,26 +41,59 @@ def test_other_volumes_give_the_posterior_of_their_own_noise(volume):
         offsets=[None, None],
         curves=[[], []],
         covariance=covariance,
-        systematic=covariance / 10,
+        between_solvers=covariance / 10,
         labels=LabelSpread(mean=mean, covariance=prior, reach=3),
     )
     found = calibration.apply(Estimate(values), volume)
     for one, expected in zip(found, posterior(floor + (noise - floor) / volume), strict=False):
         np.testing.assert_allclose(one, expected)
-    unmeasured = calibration.model_copy(update={"systematic": None})
+    unmeasured = calibration.model_copy(update={"between_solvers": None})
     np.testing.assert_allclose(unmeasured.apply(Estimate(values), 1e6)[1], covariance)
+
+
+@pytest.mark.parametrize("volume", [1, 1.1, 64])
+def test_errors_hold_for_unseen_solvers_at_any_volume(volume):
+    rng, unseen, variance = np.random.default_rng(0), 0.02, 0.25
+    calibration = Calibration(
+        offsets=[None],
+        curves=[[]],
+        covariance=[[variance / (1 + variance)]],
+        between_solvers=[[0]],
+        unseen_solver=[[unseen]],
+        labels=LabelSpread(mean=[0], covariance=[[1]], reach=3),
+    )
+    truth, noise, bias = rng.normal(size=(3, 1500, 1))
+    raw = (truth + noise * (variance / volume) ** 0.5) / (1 + variance) + bias * unseen**0.5
+    values, covariances, _ = zip(
+        *(calibration.apply(Estimate(one), volume) for one in raw), strict=True
+    )
+    assert np.mean((values - truth) ** 2) == pytest.approx(covariances[0].item(), rel=0.1)
+    assert covariances[0].item() > unseen
+
+
+def test_a_family_that_no_feature_reveals_is_missed_when_unseen():
+    rng, solvers = np.random.default_rng(0), np.resize(["a", "b", "c"], 300)
+    labels = rng.normal(size=(300, 1))
+    features = labels + 0.01 * rng.normal(size=(300, 1)) + 0.1 * (solvers == "c")[:, None]
+    misses = fit_readout(features, labels, np.arange(300), solvers)["unseen_solver"] - labels
+    assert misses[solvers == "c"].mean() == pytest.approx(0.1, abs=0.005)
 
 
 def test_readout_is_a_ridge_that_copies_of_a_cube_do_not_fool():
     rng = np.random.default_rng(0)
     features, fresh = rng.normal(size=(2, 40, 30))
     labels = features[:, :1] + rng.normal(size=(40, 1))
-    once = read_out(fit_readout(features, labels, np.arange(40)), fresh)
+    fitted = fit_readout(features, labels, np.arange(40), None)
+    once = read_out(fitted["readout"], fresh)
     copies = features.repeat(3, axis=0), labels.repeat(3, axis=0), np.arange(40).repeat(3)
-    np.testing.assert_allclose(read_out(fit_readout(*copies), fresh), once, atol=1e-6)
+    np.testing.assert_allclose(
+        read_out(fit_readout(*copies, None)["readout"], fresh), once, atol=1e-6
+    )
     scale = features.std(axis=0)
     ridges = [Ridge(40 * a).fit(features / scale, labels) for a in np.logspace(-7, 2, 28)]
-    assert min(np.abs(one.predict(fresh / scale) - once[:, 0]).max() for one in ridges) < 1e-6
+    (same,) = [one for one in ridges if np.allclose(one.predict(fresh / scale), once[:, 0])]
+    left_out = cross_val_predict(same, features / scale, labels[:, 0], cv=40)
+    np.testing.assert_allclose(fitted["left_out"][:, 0], left_out, atol=1e-6)
 
 
 def test_summaries_ignore_shifts_turns_and_tiling():

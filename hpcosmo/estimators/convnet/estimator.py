@@ -61,9 +61,7 @@ class Convnet(Estimator):
         if not settings.follows_paper:
             pool = Convnet(state, settings, geometry)._features
             rows = map_over_ranks(job.comm, train.tolist(), lambda n: pool(job.cube(n)), "read out")
-            state["readout"] = fit_readout(
-                np.array(rows), labels[train], job.dataset.simulation[train]
-            )
+            state |= fit_readout(np.array(rows), labels[train], *job.origins(train))
         return state
 
     def _features(self, cube: Cube) -> np.ndarray:

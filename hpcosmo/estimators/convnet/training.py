@@ -28,6 +28,7 @@ from hpcosmo.parallel.world import on_root
 
 _WARM_UP = 0.05  # of the steps
 _CURVE_POINTS = 20
+_SETTLING_BATCHES = 32
 _CARD_STEPS_BETWEEN_WAITS = 16
 _CHECKPOINT_COST = 0.02  # the share of time that saving may take
 _LEAST_CHECKPOINT_SECONDS = 1.0
@@ -118,8 +119,19 @@ class Trainer:
                     self._confer(torch.stack(losses).tolist(), self.step in curve_steps)
                     losses.clear()
                 advance()
+        if self.settings.follows_paper:
+            self._settle_statistics(share)
         self.exchange.close()
         return self.network
+
+    @torch.no_grad()
+    def _settle_statistics(self, share: range) -> None:
+        """Measure the normalisation for the final weights, which running means lag behind."""
+        layers = [layer for layer in self.network.modules() if isinstance(layer, SharedBatchNorm)]
+        for batch in range(min(_SETTLING_BATCHES, self.steps)):
+            for layer in layers:
+                layer.momentum = 1 / (batch + 1)
+            self.network(self.feed.load(self.steps + batch, share)[0])
 
     def _take_step(self, subcubes: Tensor, truth: Tensor) -> Tensor:
         """One update. Gives this rank's part of the batch's mean absolute error."""
