@@ -15,7 +15,7 @@ from hpcosmo.sets.sizes import ROWS_PER_PASS
 from hpcosmo.sets.streaming import add_rows
 
 GEOMETRY = Binning(sets=8).in_box(128.0)
-FUNCTIONS, FEATURES, SQUARE = GEOMETRY.coefficients_shape[1], 20_000, 4096
+FUNCTIONS, FEATURES, SQUARE = GEOMETRY.coefficients_shape[1], 20_000, 3072
 
 
 def plain_projection(positions: np.ndarray) -> np.ndarray:
@@ -48,15 +48,19 @@ def main(sizes: list[int]) -> None:
     equations = NormalEquations(torch.zeros(FEATURES + 1), FEATURES)
     rows = np.resize(project(), (ROWS_PER_PASS, FUNCTIONS)), np.zeros((ROWS_PER_PASS, 1))
     square = np.random.default_rng(0).random((SQUARE, SQUARE), np.float32)
+    images = torch.rand(64, 256, 32, 32).to(memory_format=torch.channels_last)
+    filters = torch.rand(256, 256, 3, 3)
     contenders = {
         "hpcosmo": lambda: add_rows(equations, features, 3.0, rows),
         "torch": lambda: torch.from_numpy(square) @ torch.from_numpy(square),
         "numpy": lambda: square @ square,
+        "convolution": lambda: torch.conv2d(images, filters, padding=1),
     }
     seconds = race(contenders, lambda _: None)
     # Only the operations that are needed count: the features, and one triangle.
     rate = ROWS_PER_PASS * FEATURES * (2 * FUNCTIONS + FEATURES) / (ours := seconds.pop("hpcosmo"))
-    machine = 2 * SQUARE**3 / min(seconds.values())
+    convolving = 2 * 64 * 32**2 * filters.numel() / seconds.pop("convolution")
+    machine = max(convolving, 2 * SQUARE**3 / min(seconds.values()))
     note = f"{rate / 1e9:.0f} of {machine / 1e9:.0f} GFLOP/s"
     times = f"{ours:.3g} | | {rate / machine:.0%}"
     print(f"| Features and ZᵀZ | {ROWS_PER_PASS} rows | {times} | {note} |", flush=True)

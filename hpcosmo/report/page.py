@@ -16,7 +16,9 @@ from hpcosmo.report.metrics import Outcome, Results, score
 def render_page(title: str, results: Results, settings: str) -> str:
     targets, geometry = results.test[0].targets, results.dataset.geometry
     sizes = {
-        one.model.settings.as_dict()["sub_cube"] * geometry.voxel_size: score(one)
+        min(one.model.settings.as_dict()["sub_cube"], geometry.grid) * geometry.voxel_size: score(
+            one
+        )
         for one in results.test
         if one.name == "convnet" or one.name in SIZE_CHECKS
     }
@@ -33,7 +35,8 @@ def render_page(title: str, results: Results, settings: str) -> str:
         targets={name: symbol(name) for name in targets},
         scores={one.name: score(one) for one in results.test if one.name not in SIZE_CHECKS},
         parts={
-            part: {one.name: score(one) for one in _learners(all)} for part, all in parts.items()
+            part: {one.name: score(one) for one in _learners(found)}
+            for part, found in parts.items()
         },
         check_cubes={name: len(outcomes[0].cubes) for name, outcomes in results.checks.items()},
         sizes=dict(sorted(sizes.items())),
@@ -48,7 +51,7 @@ def _figures(results: Results) -> dict[str, Figure]:
     dataset, outcomes = results.dataset, [o for o in results.test if o.name not in SIZE_CHECKS]
     targets, learners = outcomes[0].targets, _learners(outcomes)
     examples = data_figures.example_cubes(dataset, targets[-1])
-    parts = {"test": learners} | {name: _learners(all) for name, all in results.checks.items()}
+    parts = {"test": learners} | {name: _learners(found) for name, found in results.checks.items()}
     drawn = {
         "predictions": error_figures.predicted_against_true(outcomes),
         "coverage": error_figures.coverage(parts),

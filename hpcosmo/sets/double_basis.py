@@ -130,7 +130,7 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
     def random_features(self, X: Sets) -> np.ndarray:
         """The matrix Z, by (set, feature), that the ridge regression works on."""
         check_is_fitted(self)
-        return self._features()(self.projection_.transform(X), self.bandwidth_).numpy()
+        return self._features()(self.projection_.transform(X), self.bandwidth_).numpy().T
 
     def _features(self) -> RandomFeatures:
         return RandomFeatures(len(self.projection_.indices_), len(self.weights_) - 1, self.seed_)

@@ -3,7 +3,9 @@
 import numpy as np
 import torch
 
-_PANEL = 640  # rows of the triangle that one matrix product adds to
+from hpcosmo.sets.products import row_products
+
+_PANEL = 384  # rows of the triangle that one matrix product adds to
 
 
 class NormalEquations:
@@ -19,16 +21,15 @@ class NormalEquations:
         shapes = [(min(_PANEL, self.width - top), self.width - top) for top in self._tops]
         sizes = [rows * columns for rows, columns in shapes]
         self.sums = torch.zeros(sum(sizes), device=origin.device)
-        self._panels = [
-            a.view(shape) for a, shape in zip(self.sums.split(sizes), shapes, strict=True)
-        ]
+        parts = zip(self.sums.split(sizes), shapes, strict=True)
+        self._panels = [part.view(columns, rows).T for part, (rows, columns) in parts]
 
-    def add(self, rows: torch.Tensor) -> None:
-        """`rows` has features and targets in all but its last column, and is overwritten."""
-        rows[:, :-1] -= self.origin
-        rows[:, -1] = 1
+    def add(self, columns: torch.Tensor) -> None:
+        """`columns` is part of Mᵀ, without the origin or the 1s yet, and is overwritten."""
+        columns[:-1] -= self.origin[:, None]
+        columns[-1] = 1
         for top, panel in zip(self._tops, self._panels, strict=True):
-            panel.addmm_(rows[:, top : top + _PANEL].T, rows[:, top:])
+            panel += row_products(columns[top:], columns[top : top + _PANEL]).T
 
     @property
     def variance(self) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from hpcosmo.parallel.threads import for_each
+from hpcosmo.sets.products import row_products
 
 _FEATURES_PER_STREAM = 250
 
@@ -31,8 +32,7 @@ class RandomFeatures:
     def __call__(
         self, rows: np.ndarray, bandwidth: float, out: torch.Tensor | None = None
     ) -> torch.Tensor:
-        inputs = torch.as_tensor(rows, dtype=torch.float32, device=self.device)
-        angles = torch.addmm(
-            self._phases, inputs, self._frequencies.T, alpha=1 / bandwidth, out=out
-        )
-        return angles.cos_().mul_((2 / self.count) ** 0.5)
+        """Zᵀ, by (feature, row)."""
+        inputs = torch.as_tensor(rows / bandwidth, dtype=torch.float32, device=self.device)
+        angles = row_products(self._frequencies, inputs.contiguous()).add_(self._phases[:, None])
+        return torch.mul(angles.cos_(), (2 / self.count) ** 0.5, out=angles if out is None else out)

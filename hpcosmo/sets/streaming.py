@@ -40,7 +40,7 @@ def predict(
     features: RandomFeatures, bandwidth: float, weights: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     slopes = torch.as_tensor(weights[:-1], dtype=torch.float32, device=features.device)
-    parts = [features(rows[part], bandwidth) @ slopes for part in _passes(len(rows))]
+    parts = [features(rows[part], bandwidth).T @ slopes for part in _passes(len(rows))]
     return torch.cat(parts).cpu().numpy() + weights[-1]
 
 
@@ -197,17 +197,17 @@ def add_rows(
 ) -> None:
     for part in _passes(len(rows[0])):
         inputs, targets = rows[0][part], rows[1][part]
-        matrix = torch.empty((len(inputs), equations.width), device=features.device)
-        features(inputs, bandwidth, matrix[:, : features.count])
-        matrix[:, features.count : -1] = torch.tensor(targets)
-        equations.add(matrix)
+        columns = torch.empty((equations.width, len(inputs)), device=features.device)
+        features(inputs, bandwidth, columns[: features.count])
+        columns[features.count : -1] = torch.tensor(targets).T
+        equations.add(columns)
 
 
 def _equations(
     features: RandomFeatures, bandwidth: float, sample: Rows, origin: torch.Tensor | None = None
 ) -> NormalEquations:
     if origin is None:
-        mean = features(sample[0][:: -(-len(sample[0]) // 1000)], bandwidth).mean(dim=0)
+        mean = features(sample[0][:: -(-len(sample[0]) // 1000)], bandwidth).mean(dim=1)
         origin = torch.cat([mean, torch.tensor(sample[1].mean(axis=0)).to(mean)])
     return NormalEquations(origin.to(features.device, copy=True), features.count)
 

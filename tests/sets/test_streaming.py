@@ -12,7 +12,7 @@ def test_a_stopped_fit_resumes_without_reading_again(tmp_path, monkeypatch):
 
     def block(number):
         read.append(number)
-        inputs = np.random.default_rng(number).normal(size=(2048, 3)).astype(np.float32)
+        inputs = np.random.default_rng(number).normal(size=(1024, 3)).astype(np.float32)
         return inputs, np.sin(inputs[:, :1])
 
     def loss(found, wanted):
