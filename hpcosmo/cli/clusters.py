@@ -37,7 +37,8 @@ def train(
         choices = given(interlopers=interlopers, aperture=aperture, velocity_cut=velocity_cut)
         choices |= given(least_mass=least_mass, mass_per_galaxy=mass_per_galaxy)
         survey = Survey.checked(choices, "clusters train")
-        on_root(comm, lambda: output.exists() and bool(load_mass_model(output)))  # is replaceable
+        if output.exists():
+            load_mass_model(output)  # refuses to replace any other file
         model = train_mass_model(
             [read_catalogue(one, box_size) for one in catalogues], survey, comm
         )

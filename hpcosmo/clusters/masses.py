@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,15 +10,15 @@ import numpy as np
 
 from hpcosmo.clusters.catalogue import Catalogue
 from hpcosmo.clusters.observing import FEWEST_GALAXIES, Survey, observe
+from hpcosmo.core.archives import Archive
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import check_stamp, replacing, stamp
 from hpcosmo.sets.anomalies import anomaly_scores
 from hpcosmo.sets.machines import SupportDistributionRegressor, kernel_of, symmetric_divergences
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-FORMAT_VERSION = 1
+_ARCHIVE = Archive("clusters", 1, "is no cluster model, as 'hpcosmo clusters train' would make")
 
 # What a machine reads of each galaxy: its speed alone, or its radius too.
 INPUTS = {"velocities": 1, "velocities_and_radii": 2}
@@ -50,21 +48,11 @@ class MassModel:
         }
 
     def save(self, path: Path) -> None:
-        header = stamp(FORMAT_VERSION) | {"survey": self.survey.as_dict(), "scatter": self.scatter}
-        with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, clusters=json.dumps(header), **self.arrays)
+        _ARCHIVE.save(path, {"survey": self.survey.as_dict(), "scatter": self.scatter}, self.arrays)
 
 
 def load_mass_model(path: Path) -> MassModel:
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-        header = json.loads(str(arrays.pop("clusters")))
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path}: is no cluster model; make one with 'hpcosmo clusters train'"
-        ) from error
-    check_stamp(path, header, FORMAT_VERSION)
+    header, arrays = _ARCHIVE.load(path)
     return MassModel(Survey.checked(header["survey"], path), header["scatter"], arrays)
 
 

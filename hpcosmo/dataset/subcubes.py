@@ -20,6 +20,15 @@ def tile_corners(grid: int, size: int) -> np.ndarray:
     return np.array(list(product(np.arange(per_side) * grid // per_side, repeat=3)))
 
 
+def block_means(density: np.ndarray, per_side: int) -> np.ndarray:
+    """The mean over each of per_side³ equal blocks of a box, whose voxels are centred on nodes."""
+    grid = len(density)
+    edges, nodes = np.linspace(0, grid, per_side + 1)[:, None], np.arange(grid + 1)
+    shares = np.diff(np.clip(edges - nodes + 0.5, 0, 1), axis=0) * per_side / grid
+    shares[:, 0] += shares[:, -1]  # the first node's voxel straddles the boundary
+    return np.einsum("ai,bj,ck,ijk->abc", *[shares[:, :-1]] * 3, density, optimize=True)
+
+
 def cut_subcubes(
     density: Array, cubes: np.ndarray, corners: np.ndarray, symmetries: np.ndarray, size: int
 ) -> Array:

@@ -1,30 +1,28 @@
-"""Saving and loading models: arrays and one JSON header, in an .npz file."""
+"""Saving, finding and loading models."""
 
-import json
 import os
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hpcosmo.core.archives import Archive
 from hpcosmo.core.errors import UserError, suggest
-from hpcosmo.core.files import check_stamp, replacing, stamp
 from hpcosmo.estimators.description import Description
 from hpcosmo.estimators.model import Model
 from hpcosmo.estimators.settings import ESTIMATORS
 
-FORMAT_VERSION = 2
 MODELS_FOLDER = "models"
 SHIPPED = "workstation"
 
+_ARCHIVE = Archive(
+    "header", 2, "is not an hpcosmo model; give a run folder, or a file from its models folder"
+)
 _SHIPPED_PATH = Path(__file__).with_name("shipped") / f"{SHIPPED}.npz"
 
 
 def save_model(model: Model, path: Path) -> None:
-    header = json.dumps(stamp(FORMAT_VERSION) | {"model": model.description.as_dict()})
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, header=header, **model.state)
+    _ARCHIVE.save(path, {"model": model.description.as_dict()}, model.state)
 
 
 def load_model(path: str | os.PathLike[str] = SHIPPED, estimator: str | None = None) -> Model:
@@ -53,7 +51,7 @@ def is_model(path: Path) -> bool:
     """Whether this is a model file, a run folder or a models folder."""
     if path.is_dir():
         return bool(_model_paths(path))
-    return zipfile.is_zipfile(path) and zipfile.Path(path, "header.npy").exists()
+    return _ARCHIVE.holds(path)
 
 
 def load_models(folder: Path) -> list[Model]:
@@ -67,15 +65,7 @@ def _model_paths(folder: Path) -> list[Path]:
 
 
 def _load_file(path: Path) -> Model:
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            state = dict(file)
-        header = json.loads(str(state.pop("header")))
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path}: is not an hpcosmo model; give a run folder, or a file from its models folder"
-        ) from error
-    check_stamp(path, header, FORMAT_VERSION)
+    header, state = _ARCHIVE.load(path)
     if header["format_version"] == 1:
         _upgrade_format_1(header["model"])
     return Model(Description.checked(header["model"], path), state)

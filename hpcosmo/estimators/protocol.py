@@ -72,6 +72,7 @@ class Estimate(NamedTuple):
     values: np.ndarray
     errors: np.ndarray | float = 1.0
     at_bound: np.ndarray | bool = False
+    plain: np.ndarray | None = None  # the values before any correction of the estimator's own
 
 
 class Estimator(Protocol):

@@ -18,9 +18,12 @@ _DENSITIES_FOR_ANY = 3.0  # a model that saw this range of particle densities ta
 _ROUNDING = 0.002  # of the values in headers
 _RETRAIN = "train a model on cubes like it"
 
-# Relative shifts of the estimates, for a unit change in what training held fixed.
-# The largest measured on the shipped model with paired simulations, rounded up.
-_RESPONSES = {
+# Relative shifts of the estimates, for a unit change in what training held fixed: the largest
+# measured on the shipped model with paired simulations, rounded up, and a cautious guess elsewhere.
+_OTHER_RESPONSE = 2.0
+_RESPONSES: dict[str, dict[str, float]] = {
+    "omega_m": {},
+    "sigma_8": {},
     "redshift": {"omega_m": 1.0, "sigma_8": 0.4},
     "h": {"omega_m": 0.9, "sigma_8": 0.25},
     "n_s": {"omega_m": 1.5, "sigma_8": 0.4},
@@ -114,7 +117,7 @@ def _shifts(model: Description, snapshot: Entry) -> np.ndarray:
         if name in stated and name in model.ranges and name not in fitted:
             (low, high), found = model.ranges[name], stated[name]
             excess = max(low - found, found - high, 0)
-            shifts = excess * np.array([responses.get(target, 2.0) for target in model.targets])
+            shifts = excess * np.array([responses.get(t, _OTHER_RESPONSE) for t in model.targets])
             if excess > _ROUNDING + 0.1 * (high - low) and np.any(shifts > allowed):
                 span = f"{low:.6g}" if math.isclose(low, high) else f"{low:.6g} to {high:.6g}"
                 raise UserError(

@@ -67,6 +67,7 @@ class DoubleBasisSettings(Settings):
     features: int = Field(default=20_000, ge=1, le=200_000)
     bandwidth: PositiveFloat | None = None  # δ; chosen on the validation cubes if not given
     penalty: PositiveFloat | None = None  # λ; likewise
+    use_masses: bool = True  # correct each sub-cube's estimate for its mass; the paper does not
 
 
 class Kind(NamedTuple):

@@ -82,7 +82,9 @@ def _predict(
         "values": values,
         "errors": np.sqrt(covariance.diagonal()),
         "covariances": covariance,
-        "uncalibrated": from_learnt(offsets, estimate.values),
+        "uncalibrated": from_learnt(
+            offsets, estimate.values if estimate.plain is None else estimate.plain
+        ),
         "spread": None if spread is None else from_learnt(offsets, spread),
     }
 

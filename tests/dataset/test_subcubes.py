@@ -1,11 +1,12 @@
 from itertools import permutations, product
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hpcosmo.dataset.splits import split_by_simulation
-from hpcosmo.dataset.subcubes import cut_subcubes, tile_corners
+from hpcosmo.dataset.subcubes import block_means, cut_subcubes, tile_corners
 
 
 def numbered(cubes, grid):
@@ -39,3 +40,11 @@ def test_no_simulation_is_in_two_parts(simulations, snapshots, seed):
     assert sorted(np.concatenate(split)) == list(range(len(simulation)))
     assert sum(len(set(simulation[part])) for part in split) == simulations
     assert min(map(len, split)) > 0
+
+
+@pytest.mark.parametrize("per_side", [1, 3, 4])
+def test_block_means_share_out_the_voxels_on_their_edges(per_side):
+    density = np.random.default_rng(0).random((6, 6, 6))
+    fine = np.roll(np.kron(density, np.ones((2, 2, 2))), -1, (0, 1, 2))  # cells between the nodes
+    expected = fine.reshape((per_side, 12 // per_side) * 3).mean(axis=(1, 3, 5))
+    np.testing.assert_allclose(block_means(density, per_side), expected)
