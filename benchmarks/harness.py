@@ -69,7 +69,7 @@ def training_set() -> Path:
     """64 cubes of 64³ voxels, made once."""
     path = cache_folder("benchmarks") / "dataset.h5"
     changes = ["--set=suite.simulations=64", "--set=suite.covariance_runs=0"]
-    changes.append("--set=suite.vary_solver=false")
+    changes += ["--set=suite.vary_solver=false", "--set=binning.grid=64"]
     if not path.exists():
         launch([BIN / "hpcosmo", "simulate", "demo", "-o", path, *changes])
     return path

@@ -42,7 +42,7 @@ def needed(seed: int, folder: Path) -> list[float]:
             smoothed = count if near(search.parameters(best)) else smoothed
         if near(search.parameters(points[np.square(residuals).sum(axis=1).argmin()])):
             break
-    return [searched, count, smoothed]
+    return [searched, count, min(smoothed, count)]
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ _ARCHIVE = Archive("clusters", 1, "is no cluster model, as 'hpcosmo clusters tra
 INPUTS = {"velocities": 1, "velocities_and_radii": 2}
 _UNITS = np.array([1000.0, 1.5])  # km/s and Mpc/h, in which the two spread about alike
 _DIVERGENCE: dict[str, Any] = {"kind": "kl", "alpha": 1.0, "k": 8}
-_MOST_TRAINING_VIEWS, _FEWEST_HALOS, _NEAREST_CLUSTERS = 2500, 12, 5
+_MOST_VIEWS = 1500, 750  # to train and to test on; time grows as their products
+_FEWEST_HALOS, _NEAREST_CLUSTERS = 12, 5
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,11 @@ def train_mass_model(
             "galaxies; give more catalogues, or lower --least-mass and --mass-per-galaxy"
         )
     masses = np.log10([catalogues[n].mass[halo] for n, halo, _ in seen])
-    rows = np.random.default_rng(survey.seed).permutation(np.flatnonzero(~held_out))
-    rows = rows[:_MOST_TRAINING_VIEWS]
-    views, tests = ([seen[row][2] for row in part] for part in (rows, np.flatnonzero(held_out)))
+    rows, tested = (
+        np.random.default_rng(survey.seed).permutation(np.flatnonzero(part))[:most]
+        for part, most in zip((~held_out, held_out), _MOST_VIEWS, strict=True)
+    )
+    views, tests = ([seen[row][2] for row in part] for part in (rows, tested))
 
     slope, offset = np.polyfit(masses[rows], _log_dispersions(views), 1)
     arrays = {
@@ -91,7 +94,7 @@ def train_mass_model(
         machine.fit(_sets(views, name), masses[rows], halos[rows], comm)
         arrays[name] = np.array([machine.sigma_, machine.intercept_, *machine.weights_])
         found[name] = machine.predict(_sets(tests, name))
-    scatter = {name: float(np.std(values - masses[held_out])) for name, values in found.items()}
+    scatter = {name: float(np.std(values - masses[tested])) for name, values in found.items()}
     return MassModel(survey, scatter, arrays)
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MOST_SETS = 20_000
 _WIDTHS = (1.0, 4.0, 16.0, 64.0)  # σ², over the median divergence
-_PENALTIES = (0.3, 3.0, 30.0, 300.0)
+_PENALTIES = (0.1, 0.5, 3.0, 30.0)
 _FOLDS = 3
 
 

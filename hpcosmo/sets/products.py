@@ -13,4 +13,6 @@ def row_products(many: Tensor, few: Tensor) -> Tensor:
     if not many.is_cpu:
         return many @ few.T
     image = many.view(1, len(many), 1, -1).permute(0, 3, 1, 2)  # channels last
-    return torch.conv2d(image, few[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(many), -1)
+    # Dilation changes nothing here, but keeps a single thread from falling back on the former.
+    products = torch.conv2d(image, few[:, :, None, None], dilation=2)
+    return products.permute(0, 2, 3, 1).reshape(len(many), -1)

@@ -51,7 +51,7 @@ def test_errors_hold_and_shrink_in_other_boxes_and_samplings(predict):
         assert miss @ np.linalg.solve(covariance, miss) < 12
         assert not found["omega_m"]["at_bound"]
         errors.append(found["sigma_8"]["error"] / mean[1])
-    assert errors[2] < 0.01 < errors[0] < 0.025
+    assert 0.005 < errors[2] < 0.6 * errors[0] < 0.02
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 _FEWEST_RUNS = 5  # for a simulated covariance
+_CUBES_PER_BAND = 5  # for the training cubes' own
 _MARGIN = 0.05  # of the training range, added to each side of the bounds
 
 
@@ -56,6 +57,8 @@ class Likelihood(Estimator):
                 for power, truth in zip(dataset.power[job.split.train], labels, strict=True)
             ]
             state["solver_ratio"] = np.exp(np.mean(misfits, axis=0))
+            if dataset.solvers is not None and len(misfits) >= _CUBES_PER_BAND * len(bands.k):
+                state["covariance"] = np.cov(np.transpose(misfits))  # with the solvers' scatter
         return state
 
     def predict(self, cube: Cube) -> Estimate:
