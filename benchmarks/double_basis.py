@@ -26,7 +26,8 @@ def plain_projection(positions: np.ndarray) -> np.ndarray:
     wanted, rows = tuple(basis_indices(3, 18.0).T), []
     for points in np.split(inside[np.argsort(keys)], ends):
         x, y, z = np.where(k, np.sqrt(2), 1) * np.cos(np.pi * k * points.T[:, :, None])
-        rows.append(np.einsum("na,nb,nc->abc", x, y, z, optimize=True)[wanted] / len(points))
+        sums = (x[:, :, None] * y[:, None]).reshape(len(points), -1).T @ z
+        rows.append(sums.reshape(19, 19, 19)[wanted] / len(points))
     return np.array(rows)
 
 

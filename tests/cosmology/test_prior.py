@@ -30,3 +30,9 @@ def test_each_cosmology_has_its_own_spectrum():
     k, first = np.geomspace(0.01, 5, 20), found[0].parameters
     direct = Cosmology.from_a_s(**{name: first[name] for name in first if name != "sigma_8"})
     np.testing.assert_allclose(found[0].power(k), direct.linear_power(k), rtol=1e-6)
+
+
+def test_prior_has_the_papers_spread():
+    cosmologies = [draw.cosmology for draw in draws(3000)]
+    assert np.std([one.omega_m for one in cosmologies]) == pytest.approx(0.029, abs=0.001)
+    assert np.std([one.sigma_8 for one in cosmologies]) == pytest.approx(0.039, abs=0.003)

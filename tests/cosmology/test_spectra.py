@@ -5,8 +5,7 @@ import pytest
 
 from hpcosmo import Cosmology, UserError
 from hpcosmo.cosmology.boltzmann import CambRun
-from hpcosmo.cosmology.prior import Prior
-from hpcosmo.cosmology.spectra import SpectrumTable
+from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 
 
 def test_linear_power_integrates_to_sigma_8(cosmology):
@@ -37,9 +36,10 @@ def test_against_stored_linear_and_emulated_spectra(data, cosmology, redshift):
 
 @pytest.mark.parametrize("theory", ["linear", "halofit"])
 def test_interpolation_matches_a_direct_run(theory):
-    prior, k = Prior(), np.geomspace(0.005, 3, 300)
-    table = SpectrumTable(prior.fixed, (0.25, 0.35), (0.7, 1.0), theory)
-    direct = prior.cosmology(0.262, 0.93).nonlinear_power(k, theory=theory)
+    k = np.geomspace(0.005, 3, 300)
+    table = SpectrumTable(FixedParameters(), (0.25, 0.35), (0.7, 1.0), theory)
+    cosmology = Cosmology(omega_m=0.262, sigma_8=0.93, omega_b=0.157 * 0.262)
+    direct = cosmology.nonlinear_power(k, theory=theory)
     np.testing.assert_allclose(table.power(k, 0.262, 0.93), direct, rtol=2e-3)
 
 
@@ -47,14 +47,6 @@ def test_camb_runs_once_for_all_amplitudes(cosmology, monkeypatch):
     today = cosmology.linear_power(0.1)
     monkeypatch.delattr(CambRun, "_compute")
     assert replace(cosmology, sigma_8=0.417).linear_power(0.1) == pytest.approx(today / 4)
-
-
-def test_prior_has_the_papers_spread():
-    prior, rng = Prior(), np.random.default_rng(0)
-    table = SpectrumTable(prior.fixed, (0.25, 0.35))
-    draws = [prior.draw(rng, table) for _ in range(3000)]
-    assert np.std([draw.omega_m for draw in draws]) == pytest.approx(0.029, abs=0.001)
-    assert np.std([draw.sigma_8 for draw in draws]) == pytest.approx(0.039, abs=0.003)
 
 
 @pytest.mark.parametrize("change", [{"h": 70}, {"omega_b": 0.4}, {"sigma_8": float("nan")}])

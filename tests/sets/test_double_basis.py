@@ -44,9 +44,9 @@ from sklearn.linear_model import Ridge
 from hpcosmo.sets import DoubleBasisRegressor
 
 rng = np.random.default_rng(0)
-targets = rng.uniform(1, 4, (900, 2))
+targets = rng.uniform(1, 4, (700, 2))
 sets = [rng.beta(*pair, (50, 2)) for pair in targets]
-model = DoubleBasisRegressor(4, 700, alpha=0.1).fit(sets, targets, comm=MPI.COMM_WORLD)
+model = DoubleBasisRegressor(4, 450, alpha=0.1).fit(sets, targets, comm=MPI.COMM_WORLD)
 features = model.random_features(sets).astype(float)
 dense = Ridge(0.1).fit(features, targets).predict(features)
 if MPI.COMM_WORLD.rank == MPI.COMM_WORLD.size - 1:

@@ -6,7 +6,7 @@ from torch import Tensor
 from hpcosmo.estimators.convnet.networks import Network
 
 _UNITS = 7
-_STEPS = 40
+_STEPS = 30
 _LARGEST_STEP = 0.3  # of the bound on the norm
 
 
