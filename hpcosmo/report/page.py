@@ -15,13 +15,9 @@ from hpcosmo.report.metrics import Outcome, Results, score
 
 def render_page(title: str, results: Results, settings: str) -> str:
     targets, geometry = results.test[0].targets, results.dataset.geometry
-    sizes = {
-        min(one.model.settings.as_dict()["sub_cube"], geometry.grid) * geometry.voxel_size: score(
-            one
-        )
-        for one in results.test
-        if one.name == "convnet" or one.name in SIZE_CHECKS
-    }
+    networks = [one for one in results.test if one.name in ("convnet", *SIZE_CHECKS)]
+    voxels = [min(one.model.settings.as_dict()["sub_cube"], geometry.grid) for one in networks]
+    sizes = {n * geometry.voxel_size: score(one) for n, one in zip(voxels, networks, strict=True)}
     templates = Environment(
         loader=PackageLoader("hpcosmo.report", "."), autoescape=True, undefined=StrictUndefined
     )

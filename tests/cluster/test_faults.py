@@ -78,7 +78,7 @@ def test_simulate_survives_ten_kills(tiny_config, clean, tmp_path):
         window=0.1,
         verify=lambda: assert_same_dataset(path, clean / "dataset.h5"),
     )
-    assert min(map(int, re.findall(r"simulate: \d+/(\d+)", logs))) < 400
+    assert min(map(int, re.findall(r"simulate dataset: \d+/(\d+)", logs))) < 400
 
 
 def test_train_survives_ten_kills(clean, tmp_path):
