@@ -64,7 +64,8 @@ def predict(
     """Estimate each cluster's mass, and list the most anomalous clusters first."""
     with mpi_job():
         from hpcosmo.clusters.masses import load_mass_model
-        from hpcosmo.clusters.members import read_members, weigh_clusters
+        from hpcosmo.clusters.members import read_members
+        from hpcosmo.clusters.weighing import weigh_clusters
 
         records = weigh_clusters(load_mass_model(model), read_members(table, length_unit, h))
         if as_json:

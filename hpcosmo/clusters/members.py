@@ -1,14 +1,11 @@
-"""Users' tables of cluster galaxies, and the masses that follow from them."""
+"""Users' tables of cluster galaxies."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
-from hpcosmo.clusters.masses import INPUTS, MassModel
-from hpcosmo.clusters.observing import FEWEST_GALAXIES
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.text_table import Layout, read_table
 from hpcosmo.snapshots.units import named_unit
@@ -22,7 +19,7 @@ Members = dict[str, tuple[np.ndarray, np.ndarray | None]]
 
 
 def read_members(path: Path, length_unit: str | None, h: float | None) -> Members:
-    """By cluster: velocities in km/s, and radii in Mpc/h if the table has them."""
+    """By cluster, in any letter case: velocities in km/s, and radii in Mpc/h if the table has them."""
     layout, rows = read_table(path)
     cluster, velocity, radius = (
         layout.find_column(x.split()) for x in (_CLUSTER, _VELOCITY, _RADIUS)
@@ -41,12 +38,15 @@ def read_members(path: Path, length_unit: str | None, h: float | None) -> Member
                 f"{path}: its {layout.names[radius]} has negative values, so is no radius"
             )
         values[:, 1] *= _radius_unit(layout, radius, length_unit, h)
-    groups = defaultdict(list)
+    groups: dict[str, tuple[str, list[int]]] = {}
     for number, row in enumerate(rows):
-        groups[path.stem if cluster is None else row.cells[cluster]].append(number)
+        name = path.stem if cluster is None else row.cells[cluster]
+        if not name:
+            raise UserError(f"{path}, line {row.line}: names no cluster; fill in every row")
+        groups.setdefault(normalize("NFKC", name).casefold(), (name, []))[1].append(number)
     return {
         name: (values[own, 0], None if radius is None else values[own, 1])
-        for name, own in groups.items()
+        for name, own in groups.values()
     }
 
 
@@ -56,27 +56,3 @@ def _radius_unit(layout: Layout, column: int, given: str | None, h: float | None
     if h is None and name.lower() in ("mpc", "kpc"):
         raise UserError(f"{layout.path}: its radii are in {name}; give --h")
     return named_unit(layout.path, name, h)
-
-
-def weigh_clusters(model: MassModel, members: Members) -> list[dict[str, Any]]:
-    """A record for each cluster, the most anomalous first. One that cannot be weighed says why."""
-    views = {name: model.survey.select(*galaxies) for name, galaxies in members.items()}
-    records = {name: {"cluster": name, "galaxies": len(view)} for name, view in views.items()}
-    usable = [name for name, view in views.items() if len(np.unique(view[:, 0])) >= FEWEST_GALAXIES]
-    if not usable:
-        raise UserError(
-            f"no cluster has {FEWEST_GALAXIES} distinct galaxies within the model's cuts; check "
-            "that velocities are in km/s, and --length-unit"
-        )
-    found = model.estimate([views[name] for name in usable])
-    scatter = model.scatter[list(INPUTS)[views[usable[0]].shape[1] - 1]]
-    low, high = model.arrays["mass_range"]
-    for row, name in enumerate(usable):
-        records[name] |= {
-            "log10_mass": found["machine"][row],
-            "error": scatter,
-            "at_bound": not low + scatter < found["machine"][row] < high - scatter,
-            "log10_mass_power_law": found["power_law"][row],
-            "anomaly": found["anomaly"][row],
-        }
-    return sorted(records.values(), key=lambda record: -record.get("anomaly", -np.inf))

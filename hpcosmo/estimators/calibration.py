@@ -88,18 +88,19 @@ def calibrate(
     estimates: Sequence[Estimate],
     left_out: np.ndarray | None,
     unseen_solver: np.ndarray | None,
-    with_curves: bool,
+    refined: bool,
 ) -> tuple[Calibration, np.ndarray]:
     """From the estimates for the job's validation cubes. Also gives the rms of their misses.
 
     The two arrays are `fit_readout`'s, for the training cubes. The left-out estimates are many but
-    a little too good, so they can only widen the errors.
+    a little too good, so they can only widen the errors. Only a `refined` estimator gets curves,
+    and errors that shrink with the volume.
     """
     (train, cubes, _), labels = job.split, job.labels
     truth, (simulations, solvers) = labels[cubes], job.origins(cubes)
     values = np.array([estimate.values for estimate in estimates], float)
     curves: list[Knots] = [[] for _ in job.targets]
-    for n in range(len(curves) if with_curves else 0):
+    for n in range(len(curves) if refined else 0):
         curves[n], values[:, n] = fit_curve(values[:, n], truth[:, n], simulations)
 
     def misses_in_training(raw: np.ndarray) -> np.ndarray:
@@ -125,7 +126,7 @@ def calibrate(
         covariance=covariance.tolist(),
         between_solvers=_family_moments(pulls, solvers),
         unseen_solver=unseen,
-        labels=LabelSpread.of(labels[train]),
+        labels=LabelSpread.of(labels[train]) if refined else None,
         relative_errors=errors / scale.clip(1e-300),
     )
     return calibration, errors

@@ -7,9 +7,10 @@ import pytest
 from hpcosmo import UserError, open_snapshot, simulate
 from hpcosmo.clusters.catalogue import read_catalogue
 from hpcosmo.clusters.masses import load_mass_model
-from hpcosmo.clusters.members import read_members, weigh_clusters
+from hpcosmo.clusters.members import read_members
 from hpcosmo.clusters.observing import Survey, observe
 from hpcosmo.clusters.occupation import fit_occupation
+from hpcosmo.clusters.weighing import weigh_clusters
 from hpcosmo.snapshots.gadget_hdf5 import write
 from tests.support import hpcosmo, refusal
 
@@ -42,7 +43,7 @@ def test_masses_and_anomalies_from_a_table(model, tmp_path):
         lines += [
             f"{name};{v};{1000 * r}" for v, r in zip(speeds, np.hypot(*pos.T[:2]), strict=True)
         ]
-    (table := tmp_path / "members.csv").write_text("\n".join([*lines, "", "pair;1;1", "pair;99;2"]))
+    (table := tmp_path / "members.csv").write_text("\n".join([*lines, "", "pair;1;1", "PAIR;99;2"]))
     records = json.loads(hpcosmo("clusters", "predict", model, table, "--json").stdout)
     assert (records[0]["cluster"], records[-1]) == ("merger", {"cluster": "pair", "galaxies": 2})
     masses = {one["cluster"]: one["log10_mass"] for one in records[1:3]}
@@ -68,6 +69,7 @@ def test_interlopers_are_the_galaxies_in_the_cylinder(tmp_path):
         ("1 200 0.5\n1 300 0.7\n", "needs a line of headings"),
         ("cluster v\n1 0.031\n1 0.032\n", "not in km/s"),
         ("cluster v r(Mpc)\n1 200 1\n1 500 2\n", "give --h"),
+        ("cluster,v\nA,200\n,900\n", "line 3: names no cluster"),
         ("cluster v\n1 200\n1 nan\n", "line 3, column 2"),
     ],
 )
