@@ -19,7 +19,7 @@ Members = dict[str, tuple[np.ndarray, np.ndarray | None]]
 
 
 def read_members(path: Path, length_unit: str | None, h: float | None) -> Members:
-    """By cluster, in any letter case: velocities in km/s, and radii in Mpc/h if the table has them."""
+    """By cluster, in any letter case: velocities in km/s, and any radii in Mpc/h."""
     layout, rows = read_table(path)
     cluster, velocity, radius = (
         layout.find_column(x.split()) for x in (_CLUSTER, _VELOCITY, _RADIUS)
