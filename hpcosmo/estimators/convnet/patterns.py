@@ -7,7 +7,7 @@ from hpcosmo.estimators.convnet.networks import Network
 
 _UNITS = 7
 _STEPS = 30
-_LARGEST_STEP = 0.3  # of the bound on the norm
+_LARGEST_STEP = 0.4  # of the bound on the norm
 
 
 def preferred_inputs(network: Network, size: int) -> Tensor:
