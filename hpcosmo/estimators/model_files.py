@@ -25,12 +25,12 @@ def save_model(model: Model, path: Path) -> None:
     _ARCHIVE.save(path, {"model": model.description.as_dict()}, model.state)
 
 
-def load_model(path: str | os.PathLike[str] = SHIPPED, estimator: str | None = None) -> Model:
+def load_model(path: str | os.PathLike[str] | None = None, estimator: str | None = None) -> Model:
     """Load a model file, a run folder's model, or by default the one that comes with hpcosmo.
 
     Of a folder's models it takes `estimator`, or else the hybrid, or else the best on validation.
     """
-    path = resolve_model(path)
+    path = _SHIPPED_PATH if path is None else resolve_model(path)
     models = load_models(path) if path.is_dir() else [_load_file(path)]
     if not models:
         raise UserError(f"{path}: holds no models; make some with 'hpcosmo train'")

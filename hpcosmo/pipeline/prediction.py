@@ -39,7 +39,7 @@ def predict_paths(
     """
     first = resolve_model(paths[0])
     named = is_model(first) or RunFolder(first).config.exists()
-    model = load_model(first if named else SHIPPED, estimator)
+    model = load_model(first if named else None, estimator)
     if not paths[named:]:
         raise UserError(f"{paths[0]}: is a model; name the snapshots after it")
     log.info(

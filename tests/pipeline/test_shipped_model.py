@@ -90,6 +90,7 @@ def test_an_estimate_at_the_priors_edge_is_a_limit(predict):
 
 def test_predict_needs_no_model_and_writes_samples_for_getdist(universe, tmp_path):
     write(tmp_path / "s.hdf5", universe, {})
+    (tmp_path / SHIPPED).mkdir()  # a folder of that name must not stand in for the model
     output = hpcosmo("predict", "s.hdf5", "--json", "--samples", "chains/mine", cwd=tmp_path)
     mean, covariance = mean_and_covariance(json.loads(output.stdout)[0])
     samples = getdist.loadMCSamples(str(tmp_path / "chains/mine"), no_cache=True)
