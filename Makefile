@@ -45,13 +45,13 @@ $(CLUSTER_VENV)/installed: pyproject.toml constraints.txt containers/build-mpi-p
 	touch $@
 
 test-cluster:
-	tests/cluster/install-packages.sh
+	tests/slurm/install-packages.sh
 	$(MAKE) cluster
-	shellcheck --external-sources .ci/run jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh benchmarks/*.sh tests/cluster/*.sh
-	$(CLUSTER_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile tests/cluster
+	shellcheck --external-sources .ci/run jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh benchmarks/*.sh tests/slurm/*.sh
+	$(CLUSTER_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile tests/slurm
 
 test-image:
-	tests/cluster/install-packages.sh
+	tests/slurm/install-packages.sh
 	$(MAKE) install
 	command -v apptainer || test -d build/apptainer || micromamba create -qy -p build/apptainer -c conda-forge apptainer
 	export PATH="$$PATH:$(CURDIR)/build/apptainer/bin" && containers/build-sandbox.sh $(IMAGE) && \

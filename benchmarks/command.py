@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from harness import BIN, launch, race, report, snapshot_path
 
-from hpcosmo.parallel.threads import thread_count
+from hpcosmo.compute.threads import thread_count
 
 # The usual script: read everything, paint, transform.
 PYLIANS = """

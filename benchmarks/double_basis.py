@@ -7,7 +7,7 @@ from harness import race, report, snapshot_path
 import hpcosmo
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.projection import Projection
-from hpcosmo.parallel.team import ALONE
+from hpcosmo.parallel.teams import ALONE
 from hpcosmo.sets.cosine_basis import basis_indices
 from hpcosmo.sets.normal_equations import NormalEquations
 from hpcosmo.sets.random_features import RandomFeatures

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hpcosmo.parallel.world import start_mpi
-from hpcosmo.pipeline.evaluation import evaluate
+from hpcosmo.pipeline.evaluate import evaluate
 from hpcosmo.pipeline.folder import RunFolder
 from hpcosmo.report import error_figures
 

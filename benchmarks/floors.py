@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from harness import race
 
-from hpcosmo.parallel.threads import in_ranges
+from hpcosmo.compute.threads import in_ranges
 
 
 def main(sizes: list[int]) -> None:

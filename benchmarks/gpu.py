@@ -26,10 +26,10 @@ from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.particles import Step, take_step
 from hpcosmo.nbody.simulation import run_simulation
 from hpcosmo.parallel.world import start_mpi
-from hpcosmo.pipeline.card_check import TOLERANCE, differences
 from hpcosmo.pipeline.config import load_config
-from hpcosmo.pipeline.device_choice import choose_device
-from hpcosmo.pipeline.suite import Suite
+from hpcosmo.pipeline.device import choose_device
+from hpcosmo.pipeline.gpu_check import TOLERANCE, differences
+from hpcosmo.pipeline.simulate import Suite
 from hpcosmo.sets.streaming import StreamedRidge
 
 TOY = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
@@ -47,25 +47,25 @@ def timed(work: Callable[[], object], rounds: int = 1) -> float:
     """The best of some rounds, in seconds."""
     seconds = []
     for _ in range(rounds):
-        card.wait()
+        gpu.wait()
         started = time.perf_counter()
         work()
-        card.wait()
+        gpu.wait()
         seconds.append(time.perf_counter() - started)
     return min(seconds)
 
 
 def agreement() -> Iterator[Row]:
-    for name, difference in differences(card, particles=4 if TOY else 64).items():
+    for name, difference in differences(gpu, particles=4 if TOY else 64).items():
         assert difference < TOLERANCE, name
         yield f"Difference from the CPU: {name}", f"{difference:.1e}", f"{TOLERANCE:g}"
 
 
 def one_step(suite: Suite) -> Iterator[Row]:
     settings, draw = suite.settings, suite.draws[0]
-    (universe,) = run_simulation(settings, draw.cosmology, draw.power, [0], card)
-    potential = MeshPotential(settings.box_size, whole_force(settings.force_mesh, 1.0), card)
-    psi = card.zeros((2, *universe.positions.shape))
+    (universe,) = run_simulation(settings, draw.cosmology, draw.power, [0], gpu)
+    potential = MeshPotential(settings.box_size, whole_force(settings.force_mesh, 1.0), gpu)
+    psi = gpu.zeros((2, *universe.positions.shape))
 
     def step() -> None:
         potential.solve(universe.positions)
@@ -85,7 +85,7 @@ def cubes_and_training(suite: Suite, folder: Path) -> Iterator[Row]:
     settings = PaperSettings(batch_size=BATCH, epochs=BATCH * STEPS / tiles)
 
     def ours() -> None:
-        job = job_on(dataset, comm, folder / "saved.pt", card.torch_device)
+        job = job_on(dataset, comm, folder / "saved.pt", gpu.torch_device)
         Trainer(job, settings, 64, labels, "resident").run()
         job.checkpoint.unlink()
 
@@ -94,7 +94,7 @@ def cubes_and_training(suite: Suite, folder: Path) -> Iterator[Row]:
     loader = torch.utils.data.DataLoader(subcubes, BATCH, shuffle=True, **options)
     own = timed(ours, 2)
     torch.backends.cudnn.allow_tf32 = True  # torch's default
-    ratio = timed(partial(train_stock, loader, card.torch_device), 2) / own
+    ratio = timed(partial(train_stock, loader, gpu.torch_device), 2) / own
     yield "Training `paper`, over stock torch", f"{ratio:.1f}x, {BATCH * STEPS / own:.0f}/s", "3x"
 
 
@@ -103,7 +103,7 @@ def double_basis() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     pool = [scale * rng.standard_normal((SETS, FUNCTIONS), np.float32) for scale in range(1, 14)]
     blocks = [lambda n=n: (pool[n % 13], np.full((SETS, 1), n % 13.0)) for n in range(SNAPSHOTS)]
-    device, split = str(card.torch_device), SNAPSHOTS * 8 // 9
+    device, split = str(gpu.torch_device), SNAPSHOTS * 8 // 9
     ridge = StreamedRidge(FEATURES, None, None, 0, lambda a, b: np.std(a - b), device=device)
     seconds = timed(lambda: ridge.fit(blocks[:split], blocks[split:]))
     yield f"Double-basis fit, {SNAPSHOTS * SETS:,} pairs", f"{seconds:.3g} s", "30 s"
@@ -111,8 +111,8 @@ def double_basis() -> Iterator[Row]:
 
 if __name__ == "__main__":
     comm = start_mpi()
-    card, paper = choose_device("cuda", comm), Suite(load_config("paper", CHANGES), comm)
-    name = "simulator" if TOY else torch.cuda.get_device_name(card.torch_device)
+    gpu, paper = choose_device("cuda", comm), Suite(load_config("paper", CHANGES), comm)
+    name = "simulator" if TOY else torch.cuda.get_device_name(gpu.torch_device)
     lines = [f"| Work | {name} | Target on an H100 |", "|---|---|---|"]
     print(*lines, sep="\n")
     with tempfile.TemporaryDirectory() as scratch:

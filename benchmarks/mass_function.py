@@ -7,7 +7,7 @@ from harness import COSMOLOGY
 
 import hpcosmo
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
-from hpcosmo.nbody.halos import find_halos
+from hpcosmo.halos.friends_of_friends import find_halos
 
 BOX_SIZE, PARTICLES = 128.0, 128
 DENSITY = 1e10 * CRITICAL_DENSITY * COSMOLOGY.omega_m

@@ -9,11 +9,11 @@ from harness import race, report, snapshot_path
 from jaxpm.pm import pm_forces
 
 import hpcosmo
+from hpcosmo.compute.threads import thread_count
 from hpcosmo.mesh.fourier import Grid
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.particles import Step, take_step
-from hpcosmo.parallel.threads import thread_count
 
 LARGEST = 256  # for JaxPM's memory
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from hpcosmo.cosmology.spectra import FixedParameters
-from hpcosmo.estimators.likelihood.standalone import fit_spectrum_file
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import start_mpi
+from hpcosmo.pipeline.fit import fit_spectrum_file
 from hpcosmo.report.metrics import score_parameter
 
 BOX_SIZE = 1000.0

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 import hpcosmo
-from hpcosmo.estimators.surrogate import Surrogate, sobol_points
 from hpcosmo.parallel.world import start_mpi
 from hpcosmo.pipeline.search import Search, SearchSettings
+from hpcosmo.pipeline.surrogate import Surrogate, sobol_points
 from hpcosmo.snapshots import gadget_hdf5
 
 TOLERANCE, MOST_SOBOL = 0.05, 400  # the first is relative, for both parameters

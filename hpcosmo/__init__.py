@@ -3,25 +3,7 @@
 Names load on first use, so importing the package starts neither torch, CAMB nor MPI.
 """
 
-from hpcosmo.core import __version__
-from hpcosmo.core.lazy import loader
+import lazy_loader
 
-_HOMES = {
-    "Cosmology": "cosmology.parameters",
-    "UserError": "core.errors",
-    "load_model": "estimators.model_files",
-    "open_dataset": "dataset.reader",
-    "open_snapshot": "snapshots.opening",
-    "paint": "mesh.assignment",
-    "power_spectrum": "mesh.spectrum",
-    "simulate": "nbody.simulation",
-    "simulate_epochs": "nbody.simulation",
-}
-
-__all__ = ["__version__"]
-__all__ += _HOMES
-__getattr__ = loader(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+# The public names are listed in __init__.pyi, where type checkers read them too.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

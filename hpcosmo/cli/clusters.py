@@ -29,9 +29,9 @@ def train(
 ) -> None:
     """Learn masses from mock observations of halos, and show the scatter on held-out ones."""
     with mpi_job() as comm:
-        from hpcosmo.clusters.catalogue import read_catalogue
-        from hpcosmo.clusters.masses import load_mass_model, train_mass_model
-        from hpcosmo.clusters.observing import Survey
+        from hpcosmo.halos.catalogue import read_catalogue
+        from hpcosmo.halos.clusters.masses import load_mass_model, train_mass_model
+        from hpcosmo.halos.clusters.observing import Survey
         from hpcosmo.parallel.world import on_root
 
         choices = given(interlopers=interlopers, aperture=aperture, velocity_cut=velocity_cut)
@@ -63,9 +63,9 @@ def predict(
 ) -> None:
     """Estimate each cluster's mass, and list the most anomalous clusters first."""
     with mpi_job():
-        from hpcosmo.clusters.masses import load_mass_model
-        from hpcosmo.clusters.members import read_members
-        from hpcosmo.clusters.weighing import weigh_clusters
+        from hpcosmo.halos.clusters.masses import load_mass_model
+        from hpcosmo.halos.clusters.members import read_members
+        from hpcosmo.halos.clusters.weighing import weigh_clusters
 
         records = weigh_clusters(load_mass_model(model), read_members(table, length_unit, h))
         if as_json:
@@ -86,7 +86,7 @@ def galaxies(
 ) -> None:
     """Regress the number of galaxies on halo properties."""
     with mpi_job():
-        from hpcosmo.clusters.occupation import fit_occupation
+        from hpcosmo.halos.occupation import fit_occupation
 
         model = fit_occupation(catalogue, target, column or [])
         fields = {

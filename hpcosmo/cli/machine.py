@@ -20,10 +20,10 @@ def plan(
 ) -> None:
     """Estimate a run's memory per rank, disk and time."""
     with mpi_job() as comm:
+        from hpcosmo.compute.threads import thread_count
         from hpcosmo.parallel.resources import free_disk, gigabytes, node_memory
-        from hpcosmo.parallel.threads import thread_count
         from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.needs import plan_run
+        from hpcosmo.pipeline.cost import plan_run
 
         ranks, threads = ranks or comm.size, threads or thread_count()
         stages = plan_run(load_config(source, overrides or []), ranks, threads)
@@ -54,7 +54,7 @@ def doctor(
         return
     healthy = True
     with mpi_job() as comm:
-        from hpcosmo.pipeline.health import examine
+        from hpcosmo.pipeline.doctor import examine
 
         for check, passed, detail in examine(comm, folder):
             print(f"{'ok' if passed else 'FAILED':7}{check}: {detail}", flush=True)

@@ -42,7 +42,7 @@ def evolve(
     """Evolve initial conditions with P³M, on the threads of one rank."""
     with mpi_job() as comm:
         from hpcosmo.parallel.world import on_root
-        from hpcosmo.pipeline.evolving import evolve_file
+        from hpcosmo.pipeline.evolve import evolve_file
         from hpcosmo.snapshots.opening import ReadOptions
 
         choices = given(redshifts=redshift, ages=age, steps=steps, mesh=mesh, softening=softening)
@@ -68,7 +68,7 @@ def halos(
 ) -> None:
     """Find friends-of-friends halos, with their properties and members, on one rank."""
     with mpi_job() as comm:
-        from hpcosmo.clusters.catalogue import write_halos
+        from hpcosmo.halos.catalogue import write_halos
         from hpcosmo.parallel.world import on_root
         from hpcosmo.snapshots.opening import open_with
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hpcosmo.core.progress import log
 
 if TYPE_CHECKING:
-    from hpcosmo.estimators.prediction import Prediction
+    from hpcosmo.models.prediction import Prediction
     from hpcosmo.report.metrics import Results
 
 

@@ -45,7 +45,7 @@ def preprocess(
 ) -> None:
     """Bin snapshots into a dataset (CIC by default). The same command again resumes."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import preprocessing
+        from hpcosmo.pipeline import preprocess as preprocessing
 
         options = read_options(box_size, length_unit, types, array, index, scheme)
         binning = {"grid": grid, "spectrum_mesh": mesh, "sets": sets, "basis_radius": basis_radius}
@@ -80,7 +80,7 @@ def predict(
 ) -> None:
     """Estimate each snapshot's parameters, with errors."""
     with mpi_job() as comm:
-        from hpcosmo.pipeline.prediction import predict_paths
+        from hpcosmo.pipeline.predict import predict_paths
 
         options = read_options(box_size, length_unit, types, array, index, scheme)
         predictions = predict_paths(paths, estimator, options, samples, device or "auto", comm)
@@ -110,7 +110,7 @@ def power(
 ) -> None:
     """Measure a snapshot's power spectrum (TSC by default): k, P and modes."""
     with mpi_job() as comm:
-        from hpcosmo.pipeline.measuring import write_spectrum
+        from hpcosmo.pipeline.power import write_spectrum
 
         options = read_options(box_size, length_unit, types, array, index, scheme)
         text = write_spectrum(snapshot, options, output, mesh, interlace, device or "auto", comm)
@@ -127,7 +127,7 @@ def info(
 ) -> None:
     """Show what a file holds, as hpcosmo understands it. Lengths are in Mpc/h."""
     with mpi_job():
-        from hpcosmo.pipeline.describing import describe
+        from hpcosmo.pipeline.info import describe
 
         fields = describe(path, read_options(box_size, length_unit, types, array))
         if as_json:

@@ -25,7 +25,7 @@ def fit(
     """Fit Ωm and σ8 to a matter power spectrum."""
     with mpi_job() as comm:
         from hpcosmo.cosmology.spectra import FixedParameters
-        from hpcosmo.estimators.likelihood.standalone import fit_spectrum_file
+        from hpcosmo.pipeline.fit import fit_spectrum_file
 
         fixed = FixedParameters(h, n_s, omega_b)
         prediction = fit_spectrum_file(spectrum, fixed, box_size, redshift, k_max, theory, comm)

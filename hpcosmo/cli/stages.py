@@ -21,7 +21,7 @@ def run(
 ) -> None:
     """Simulate, train and report. The same command again resumes."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import stages
+        from hpcosmo.pipeline import run as stages
         from hpcosmo.pipeline.config import load_config
         from hpcosmo.pipeline.folder import RunFolder
 
@@ -46,12 +46,12 @@ def simulate(
     """Run a suite of N-body simulations into a dataset."""
     with mpi_job(resumable=True) as comm:
         from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.suite import Suite
+        from hpcosmo.pipeline.simulate import Suite
 
         config = load_config(source, with_device(overrides, device))
         Suite(config, comm).simulate(output, snapshots)
         if checks:
-            from hpcosmo.pipeline.stages import simulate_checks
+            from hpcosmo.pipeline.run import simulate_checks
 
             simulate_checks(config, checks, comm)
         print(f"Dataset: {output}")
@@ -73,7 +73,7 @@ def train(
 ) -> None:
     """Fit estimators, save them, and score them on the test cubes."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import stages
+        from hpcosmo.pipeline import run as stages
         from hpcosmo.pipeline.folder import RunFolder
 
         chosen = [f"training.estimators={json.dumps(estimator)}"] if estimator else []
@@ -91,7 +91,7 @@ def report(
 ) -> None:
     """Score a run folder's models and write its report.html."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import stages
+        from hpcosmo.pipeline import run as stages
         from hpcosmo.pipeline.folder import RunFolder
 
         print_scores(stages.report(RunFolder(folder), beside or [], device or "auto", comm))

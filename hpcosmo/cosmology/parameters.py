@@ -1,81 +1,51 @@
-"""One flat ΛCDM cosmology."""
+"""The list of cosmological parameters. Options, headers, priors and tables all follow it."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple, get_type_hints
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from hpcosmo.core.errors import UserError, require_choice
-from hpcosmo.cosmology.boltzmann import THEORIES
-from hpcosmo.cosmology.growth import Growth
-from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
-
-LIMITS = {
-    "omega_m": (0.02, 1.0),
-    "omega_b": (0.002, 0.5),
-    "h": (0.2, 1.5),
-    "n_s": (0.5, 1.5),
-    "sigma_8": (1e-6, 3.0),
-    "redshift": (0.0, 1000.0),
-}
+from hpcosmo.core.errors import UserError
 
 
-def require_physical(**parameters: float | None) -> None:
-    """Refuse any of the given parameters that lies outside LIMITS."""
-    for name, value in parameters.items():
-        low, high = LIMITS[name]
-        if value is not None and not low <= value <= high:
-            raise UserError(f"{name} must lie between {low:g} and {high:g}, not {value:g}")
+class About(NamedTuple):
+    meaning: str
+    limits: tuple[float, float]
+    latex: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cosmology:
-    """Flat ΛCDM with massless neutrinos. `omega_m` includes the baryons."""
+class Parameters:
+    """The numbers that define a flat universe; `Cosmology` adds what follows from them."""
 
-    omega_m: float
-    sigma_8: float
-    omega_b: float = 0.049
-    h: float = 0.7
-    n_s: float = 0.96
+    omega_m: Annotated[float, About("Ωm, all the matter", (0.02, 1.0), r"\Omega_\mathrm{m}")]
+    sigma_8: Annotated[float, About("σ8, linear, at z = 0", (1e-6, 3.0), r"\sigma_8")]
+    omega_b: Annotated[float, About("Ωb, the baryons", (0.002, 0.5), r"\Omega_\mathrm{b}")] = 0.049
+    h: Annotated[float, About("H0 over 100 km/s/Mpc", (0.2, 1.5), "h")] = 0.7
+    n_s: Annotated[float, About("The primordial tilt", (0.5, 1.5), r"n_\mathrm{s}")] = 0.96
+    w_0: Annotated[float, About("Dark energy's w today", (-3.0, -0.3), "w_0")] = -1.0
+    w_a: Annotated[float, About("Its change: w = w0 + wa (1 − a)", (-3.0, 3.0), "w_a")] = 0.0
+    m_nu: Annotated[float, About("The neutrinos' summed mass in eV", (0, 3.0), r"M_\nu")] = 0.0
 
     def __post_init__(self) -> None:
         require_physical(**vars(self))
         if self.omega_b >= self.omega_m:
             raise UserError(f"omega_b ({self.omega_b}) must be below omega_m ({self.omega_m})")
 
-    @classmethod
-    def from_a_s(cls, ln_1e10_a_s: float, **others: float) -> Self:
-        """The cosmology with this primordial amplitude, at k = 0.05/Mpc, in place of σ8."""
-        unit = cls(sigma_8=1.0, **others)
-        return replace(unit, sigma_8=unit._table().sigma_8(unit.omega_m, ln_1e10_a_s))
 
-    @property
-    def ln_1e10_a_s(self) -> float:
-        return self._table().ln_1e10_a_s(self.omega_m, self.sigma_8)
+PARAMETERS: dict[str, About] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Parameters, include_extras=True).items()
+}
 
-    def growth_factor(self, redshift: float) -> float:
-        """Linear growth, 1 at redshift 0."""
-        require_physical(redshift=redshift)
-        return float(Growth(self.omega_m).factors(1 / (1 + redshift))[0])
+# All that a header, a table or the user can state about a snapshot.
+FACTS = PARAMETERS | {
+    "redshift": About("The redshift", (0.0, 1000.0), "z"),
+    "omega_k": About("Ωk, the curvature", (-1.0, 1.0), r"\Omega_k"),
+}
 
-    def linear_power(self, k: ArrayLike, redshift: float = 0.0) -> np.ndarray:
-        """CAMB's z = 0 spectrum times the squared growth factor, in (Mpc/h)³ at k in h/Mpc."""
-        today = self._table().power(k, self.omega_m, self.sigma_8)
-        return today * self.growth_factor(redshift) ** 2
 
-    def nonlinear_power(
-        self, k: ArrayLike, redshift: float = 0.0, theory: str = "halofit"
-    ) -> np.ndarray:
-        """The halofit (Takahashi) or HMcode-2020 spectrum in (Mpc/h)³ at k in h/Mpc."""
-        require_choice("theory", theory, THEORIES)
-        require_physical(redshift=redshift)
-        table = self._table(self.sigma_8, theory, redshift)
-        return table.power(k, self.omega_m, self.sigma_8)
-
-    def _table(
-        self, sigma_8: float = 1.0, theory: str = "linear", redshift: float = 0.0
-    ) -> SpectrumTable:
-        fixed = FixedParameters(self.h, self.n_s, self.omega_b)
-        omega_m = (self.omega_m, self.omega_m)
-        return SpectrumTable(fixed, omega_m, (sigma_8, sigma_8), theory, redshift)
+def require_physical(**parameters: float | None) -> None:
+    """Refuse any of the given values that lies outside its limits."""
+    for name, value in parameters.items():
+        low, high = FACTS[name].limits
+        if value is not None and not low <= value <= high:
+            raise UserError(f"{name} must lie between {low:g} and {high:g}, not {value:g}")

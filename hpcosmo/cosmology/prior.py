@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from hpcosmo.core.settings import Settings
-from hpcosmo.cosmology.parameters import Cosmology
+from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.parallel.sharing import map_over_ranks
 

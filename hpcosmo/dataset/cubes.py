@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from hpcosmo.compute.devices import HOST, Array, Device, to_host
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.dataset.projection import Projection
 from hpcosmo.mesh.assignment import Canvas, summing_type
-from hpcosmo.mesh.shells import Spectrum
 from hpcosmo.mesh.slabs import Chunk
-from hpcosmo.mesh.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
 from hpcosmo.nbody.simulation import Universe
-from hpcosmo.parallel.devices import HOST, Array, Device, to_host
-from hpcosmo.parallel.team import ALONE, Team
+from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.particles import ParticleSnapshot
 from hpcosmo.snapshots.snapshot import Snapshot
+from hpcosmo.statistics.shells import Spectrum
+from hpcosmo.statistics.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Cube:
 
     @cached_property
     def summaries(self) -> np.ndarray:
-        from hpcosmo.dataset.summaries import summarise  # which loads torch
+        from hpcosmo.statistics.summaries import summarise  # which loads torch
 
         return summarise(self.density)
 
@@ -36,7 +36,7 @@ class Cube:
 def reduce_to_cube(
     source: Universe | Snapshot, geometry: Geometry, team: Team = ALONE, device: Device = HOST
 ) -> Cube:
-    """One pass over the particles or the ready-made grid. A card serves a team of one."""
+    """One pass over the particles or the ready-made grid. A GPU serves a team of one."""
     if isinstance(source, GridSnapshot):
         return _from_grid(source, geometry, team)
     assert isinstance(source, Universe | ParticleSnapshot)

@@ -64,8 +64,8 @@ class Geometry(Binning):
         """Memory for the fields that a cube's summaries are worked out from."""
         return 60 * self.grid**3
 
-    def card_bytes(self, particles: int) -> int:
-        """As `reduction_bytes`, on a card, which keeps modes apart and sums them by rows."""
+    def gpu_bytes(self, particles: int) -> int:
+        """As `reduction_bytes`, on a GPU, which keeps modes apart and sums them by rows."""
         return self.reduction_bytes(particles) + 20 * self.spectrum_mesh**3
 
     def reduction_bytes(self, particles: int) -> int:

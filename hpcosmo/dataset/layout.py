@@ -17,7 +17,7 @@ import numpy as np
 
 from hpcosmo.core.files import replacing, stamp
 from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.mesh.shells import shells_of_mesh
+from hpcosmo.statistics.shells import shells_of_mesh
 
 FORMAT_VERSION = 1
 

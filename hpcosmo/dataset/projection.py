@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numba import uint64
 
+from hpcosmo.compute.devices import HOST, Device, to_host
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.compute.sorting import group_by_key
+from hpcosmo.compute.threads import in_ranges
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.mesh.slabs import Chunk
-from hpcosmo.parallel.devices import HOST, Device, to_host
-from hpcosmo.parallel.kernels import kernel
-from hpcosmo.parallel.sorting import group_by_key
-from hpcosmo.parallel.team import Team
-from hpcosmo.parallel.threads import in_ranges
+from hpcosmo.parallel.teams import Team
 from hpcosmo.sets.cosine_basis import add_basis_sums, to_coefficients
 
 _BATCH = 1 << 22  # particles sorted at a time
@@ -36,8 +36,8 @@ class Projection:
     def add(self, positions: np.ndarray, weights: np.ndarray | None = None) -> None:
         count, per_side = len(positions), self._per_side
         scale = per_side / self._geometry.box_size
-        if self._device.is_card:
-            from hpcosmo.dataset.card import project
+        if self._device.is_gpu:
+            from hpcosmo.dataset.gpu import project
 
             project(self._sums, positions, weights, scale, per_side, self._geometry.radius)
             return

@@ -12,9 +12,9 @@ from hpcosmo.core.files import check_stamp
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.dataset.layout import COEFFICIENTS, FIDUCIAL, FORMAT_VERSION, SOLVERS, column_name
-from hpcosmo.mesh.shells import Spectrum
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5
 from hpcosmo.snapshots.snapshot import reading
+from hpcosmo.statistics.shells import Spectrum
 
 
 class Dataset:

@@ -4,8 +4,8 @@ from itertools import permutations, product
 
 import numpy as np
 
-from hpcosmo.parallel.devices import Array, on_card
-from hpcosmo.parallel.kernels import kernel
+from hpcosmo.compute.devices import Array, on_gpu
+from hpcosmo.compute.kernels import kernel
 
 # For each symmetry and output axis: the source axis, and whether it is reversed.
 _SOURCE_AXES = np.repeat(list(permutations(range(3))), 8, axis=0)
@@ -41,7 +41,7 @@ def cut_subcubes(
     offsets = np.take_along_axis(offsets, _SOURCE_AXES[symmetries][:, :, None], axis=1)
     offsets = np.where(_REVERSED[symmetries][:, :, None], offsets[:, :, ::-1], offsets)
     offsets[:, 0] += cubes[:, None] * grid**3
-    if on_card(density):
+    if on_gpu(density):
         import torch
 
         x, y, z = torch.from_numpy(offsets).to(density.device, non_blocking=True).unbind(1)

@@ -18,7 +18,7 @@ from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.layout import COEFFICIENTS, FIDUCIAL, Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.parallel.stopping import Stopped
-from hpcosmo.parallel.team import ALONE, Team
+from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.parallel.world import on_root
 from hpcosmo.snapshots.hdf5 import open_hdf5
 

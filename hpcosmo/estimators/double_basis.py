@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from hpcosmo.compute.devices import to_host
 from hpcosmo.core.errors import UserError
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
@@ -11,9 +12,8 @@ from hpcosmo.dataset.subcubes import block_means
 from hpcosmo.estimators.curves import fit_curve
 from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
 from hpcosmo.estimators.settings import DoubleBasisSettings
-from hpcosmo.parallel.devices import to_host
 from hpcosmo.parallel.sharing import map_over_ranks
-from hpcosmo.parallel.team import Team
+from hpcosmo.parallel.teams import Team
 from hpcosmo.sets import streaming
 from hpcosmo.sets.random_features import RandomFeatures
 

@@ -5,10 +5,10 @@ import numpy as np
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.estimators.convnet.estimator import Convnet
-from hpcosmo.estimators.familiarity import summaries_of
 from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
 from hpcosmo.estimators.readout import fit_readout, read_out
 from hpcosmo.estimators.settings import ConvnetSettings
+from hpcosmo.models.outliers import summaries_of
 from hpcosmo.parallel.sharing import map_over_ranks
 
 _NETWORK = "convnet."

@@ -1,1 +1,1 @@
-"""Mass assignment, Fourier transforms and power spectra."""
+"""Mass assignment and FFTs on a periodic mesh."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcosmo.compute.devices import Array, device_of, on_gpu
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.mesh.locality import localised
 from hpcosmo.mesh.scatter import scatter
 from hpcosmo.mesh.stencils import ORDERS
-from hpcosmo.parallel.devices import Array, device_of, on_card
 
 MAX_MESH = 16384
 CHUNK = 1 << 22  # particles converted or read at a time
@@ -75,8 +75,8 @@ def deposit(
     weights: ArrayLike | None = None,
 ) -> None:
     """Add the particles to every canvas."""
-    if on_card(canvases[0].slab):
-        _deposit_on_card(canvases, positions, box_size, weights)
+    if on_gpu(canvases[0].slab):
+        _deposit_on_gpu(canvases, positions, box_size, weights)
         return
     if positions.ndim != 2 or positions.shape[1] != 3 or positions.dtype.kind not in "fiu":
         raise UserError(
@@ -100,15 +100,15 @@ def deposit(
                     scatter(slab, first_plane, *batch, ORDERS[scheme.lower()], scale, shift)
 
 
-def _deposit_on_card(
+def _deposit_on_gpu(
     canvases: Sequence[Canvas], positions: Array, box_size: float, weights: ArrayLike | None
 ) -> None:
-    from hpcosmo.mesh import card
+    from hpcosmo.mesh import gpu
 
     put = device_of(canvases[0].slab).put
     points, masses = put(positions).float(), None if weights is None else put(weights).float()
     for grid, scheme, shift, _ in canvases:
-        card.scatter(grid, points, masses, ORDERS[scheme.lower()], len(grid) / box_size, shift)
+        gpu.scatter(grid, points, masses, ORDERS[scheme.lower()], len(grid) / box_size, shift)
 
 
 def _kernel_view(array: np.ndarray, dtype: type[np.floating]) -> np.ndarray:

@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import pyfftw
 
-from hpcosmo.parallel.devices import HOST, Device
-from hpcosmo.parallel.kernels import kernel
-from hpcosmo.parallel.team import Team
-from hpcosmo.parallel.threads import for_each
+from hpcosmo.compute.devices import HOST, Device
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.compute.threads import for_each
+from hpcosmo.parallel.teams import Team
 
 if TYPE_CHECKING:
-    from hpcosmo.mesh.card import CardGrid
+    from hpcosmo.mesh.gpu import GpuGrid
 
-AnyGrid: TypeAlias = "Grid | CardGrid"
+AnyGrid: TypeAlias = "Grid | GpuGrid"
 
 _VALUES_PER_EXCHANGE = 1 << 21
 
@@ -36,11 +36,11 @@ def frequencies(size: int) -> np.ndarray:
 
 def grid_on(device: Device, size: int, planes: int | None = None) -> AnyGrid:
     """Only the host's grids come in slabs."""
-    if not device.is_card:
+    if not device.is_gpu:
         return Grid(size, planes)
-    from hpcosmo.mesh.card import CardGrid
+    from hpcosmo.mesh.gpu import GpuGrid
 
-    return CardGrid(size, device)
+    return GpuGrid(size, device)
 
 
 class Grid:

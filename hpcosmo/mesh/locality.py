@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numba import float32, uint16, uint64
 
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.compute.simd import prefetch
+from hpcosmo.compute.threads import even_ranges, for_each, thread_count
 from hpcosmo.mesh.stencils import MAX_CELLS_AWAY, locate
-from hpcosmo.parallel.kernels import kernel
-from hpcosmo.parallel.threads import even_ranges, for_each, thread_count
-from hpcosmo.parallel.vectors import prefetch
 
 _CACHED_NODES = 1 << 21  # a grid up to this size is painted as fast in any order
 _TILE_NODES = 1 << 16

@@ -11,6 +11,9 @@ bound the speed, even when the grid is in the cache.
 import numpy as np
 from numba import float32, int32, uint32, uint64
 
+from hpcosmo.compute.kernels import inline, kernel
+from hpcosmo.compute.simd import add_scaled, prefetch
+from hpcosmo.compute.threads import for_each, in_ranges, thread_count
 from hpcosmo.core.errors import UserError
 from hpcosmo.mesh.stencils import (
     BLOCK,
@@ -22,9 +25,6 @@ from hpcosmo.mesh.stencils import (
     node_weights,
     wrapped,
 )
-from hpcosmo.parallel.kernels import inline, kernel
-from hpcosmo.parallel.threads import for_each, in_ranges, thread_count
-from hpcosmo.parallel.vectors import add_scaled, prefetch
 
 Stencil = tuple[int, ...]  # of `order` entries: a length is known at compile time
 

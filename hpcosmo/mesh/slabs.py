@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcosmo.compute.kernels import inline, kernel
 from hpcosmo.mesh.assignment import Canvas, deposit
-from hpcosmo.parallel.kernels import inline, kernel
-from hpcosmo.parallel.team import Team
+from hpcosmo.parallel.teams import Team
 
 # Positions (n, 3) in Mpc/h, and their masses or None if these are equal.
 Chunk = tuple[np.ndarray, ArrayLike | None]

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import float32, int32, uint64
 
-from hpcosmo.parallel.kernels import inline
+from hpcosmo.compute.kernels import inline
 
 # Nodes touched along each axis, which is also the power of the sinc window.
 ORDERS = {"ngp": 1, "cic": 2, "tsc": 3, "pcs": 4}

@@ -4,10 +4,10 @@
 integrated, so large scales are exact however few the steps.
 """
 
+from hpcosmo.compute.devices import Array, device_of
 from hpcosmo.cosmology.growth import Growth, expansion_rate
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY, Step, add_lpt, take_step
-from hpcosmo.parallel.devices import Array, device_of
 
 # Within a step, the residual momentum is taken to vary as this power of a.
 _RESIDUAL_POWER = -2.5

@@ -3,12 +3,12 @@
 import numpy as np
 from numba import float32, int32, uint32, uint64
 
+from hpcosmo.compute.devices import HOST, Array, Device
+from hpcosmo.compute.kernels import inline
+from hpcosmo.compute.simd import mix_rows, prefetch
 from hpcosmo.mesh.assignment import Canvas, deposit
 from hpcosmo.mesh.fourier import grid_on
 from hpcosmo.mesh.stencils import cell, entries, locate, wrapped
-from hpcosmo.parallel.devices import HOST, Array, Device
-from hpcosmo.parallel.kernels import inline
-from hpcosmo.parallel.vectors import mix_rows, prefetch
 
 Row = tuple[float, float, float, float]
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hpcosmo.parallel.threads import for_each
+from hpcosmo.compute.threads import for_each
 
 Plane = Callable[[int], np.ndarray]
 

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
+from hpcosmo.compute.devices import HOST, Array, Device
+from hpcosmo.compute.threads import for_each
 from hpcosmo.mesh.fourier import AnyGrid, frequencies, grid_on
-from hpcosmo.parallel.devices import HOST, Array, Device
-from hpcosmo.parallel.threads import for_each
 
 LinearPower = Callable[[np.ndarray], np.ndarray]
 

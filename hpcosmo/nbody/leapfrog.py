@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hpcosmo.parallel.devices import copied
+from hpcosmo.compute.devices import copied
 
 # Steps are equal in this power of a: shorter late on, when orbits in halos limit the accuracy.
 _SPACING = 4 / 3

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, uint64
 
+from hpcosmo.compute.devices import HOST, Array, Device, gpu_of, on_gpu
+from hpcosmo.compute.kernels import inline, kernel
+from hpcosmo.compute.simd import prefetch
+from hpcosmo.compute.threads import in_ranges
 from hpcosmo.mesh.stencils import BLOCK, LOOK_AHEAD
 from hpcosmo.nbody.gravity import MeshPotential, field_at, prefetch_stencil, tabulate_stencils
-from hpcosmo.parallel.devices import HOST, Array, Device, card_of, on_card
-from hpcosmo.parallel.kernels import inline, kernel
-from hpcosmo.parallel.threads import in_ranges
-from hpcosmo.parallel.vectors import prefetch
 
 HUBBLE_VELOCITY = 100.0  # km/s per Mpc/h
 
@@ -52,10 +52,10 @@ def add_lpt(
     """vectors = own × vectors + factors · ψ, wrapped if there is a period."""
     flat = vectors.reshape(-1)
     arguments = flat, float(own), psi.reshape(2, -1), *factors.tolist(), np.float32(period)
-    if on_card(flat):
-        from hpcosmo.nbody import card
+    if on_gpu(flat):
+        from hpcosmo.nbody import gpu
 
-        card_of(flat).launch(card.add_lpt, len(flat), *arguments)
+        gpu_of(flat).launch(gpu.add_lpt, len(flat), *arguments)
     else:
         in_ranges(lambda *part: _add_lpt(*part, *arguments), len(flat))
 
@@ -67,10 +67,10 @@ def take_step(
     state = positions.reshape(-1), momenta.reshape(-1), psi.reshape(2, 3 * psi.shape[1])
     factors = tuple(np.array([step.kick, step.drift, *step.lpt_force, *step.lpt_drift], np.float32))
     arguments = *state, potential.grid.padded, np.float32(potential.box_size), factors
-    if on_card(positions):
-        from hpcosmo.nbody import card
+    if on_gpu(positions):
+        from hpcosmo.nbody import gpu
 
-        card_of(positions).launch(card.kick_and_drift, len(positions), *arguments)
+        gpu_of(positions).launch(gpu.kick_and_drift, len(positions), *arguments)
     else:
         in_ranges(lambda *rows: _kick_and_drift(*rows, *arguments), len(positions))
 

@@ -93,8 +93,8 @@ class SimulationSettings(Settings):
         return redshifts
 
     @property
-    def card_bytes(self) -> int:
-        """On a card, where a transform needs the field, its modes, a copy and a workspace."""
+    def gpu_bytes(self) -> int:
+        """On a GPU, where a transform needs the field, its modes, a copy and a workspace."""
         per_particle = 48 if self.outputs == 1 else 96
         return per_particle * self.particles**3 + 17 * self.force_mesh**3
 

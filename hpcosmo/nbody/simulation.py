@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from hpcosmo.compute.devices import HOST, Device
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import progress
+from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.growth import Growth
-from hpcosmo.cosmology.parameters import Cosmology
 from hpcosmo.nbody.cola import Cola
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
 from hpcosmo.nbody.leapfrog import Solver, integrate, schedule
-from hpcosmo.nbody.p3m import Gravity, P3m
+from hpcosmo.nbody.p3m.solver import Gravity, P3m
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY, add_lpt, lattice
 from hpcosmo.nbody.settings import SimulationSettings
-from hpcosmo.parallel.devices import HOST, Device
 from hpcosmo.parallel.resources import require_memory
 
 _LONGEST_P3M_STEP = 0.4  # in ln a

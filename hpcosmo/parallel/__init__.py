@@ -1,1 +1,1 @@
-"""Threads, MPI work sharing, failures and gradient exchange."""
+"""MPI: ranks, sharing work, failures and gradient exchange."""

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from hpcosmo.compute.devices import CHOICES
 from hpcosmo.core.errors import UserError, require_choice
-from hpcosmo.parallel.devices import CHOICES
 from hpcosmo.parallel.world import gather_on_node
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
+from hpcosmo.compute.threads import requested_threads, usable_cores
 from hpcosmo.core.errors import UserError
-from hpcosmo.parallel.threads import requested_threads, usable_cores
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm, Request

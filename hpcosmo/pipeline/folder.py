@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import remove_drafts
-from hpcosmo.estimators.model_files import MODELS_FOLDER
+from hpcosmo.models.files import MODELS_FOLDER
 
 
 @dataclass(frozen=True)

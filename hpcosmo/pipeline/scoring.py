@@ -12,11 +12,11 @@ import numpy as np
 
 from hpcosmo.core.files import stamp, write_json
 from hpcosmo.dataset.reader import Dataset
-from hpcosmo.estimators.model import Model
-from hpcosmo.estimators.prediction import mean_and_covariance
 from hpcosmo.estimators.protocol import moved
 from hpcosmo.estimators.scales import from_learnt
-from hpcosmo.estimators.scope import Terms
+from hpcosmo.models.applicability import Terms
+from hpcosmo.models.model import Model
+from hpcosmo.models.prediction import mean_and_covariance
 from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import on_root

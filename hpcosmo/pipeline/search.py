@@ -14,22 +14,22 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import check_stamp, stamp, write_json
 from hpcosmo.core.progress import log
 from hpcosmo.core.settings import Settings, require_same_settings
-from hpcosmo.cosmology.parameters import Cosmology
+from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.dataset.cubes import reduce_to_cube
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.estimators.likelihood.bands import Bands
-from hpcosmo.estimators.surrogate import Surrogate, sobol_points
-from hpcosmo.mesh.spectrum import MIN_MESH
 from hpcosmo.nbody.settings import EvenSize, SimulationSettings
 from hpcosmo.nbody.simulation import run_simulation
 from hpcosmo.parallel.locking import exclusive
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.sharing import map_over_ranks
-from hpcosmo.parallel.team import Team
+from hpcosmo.parallel.teams import Team
 from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline.surrogate import Surrogate, sobol_points
+from hpcosmo.snapshots.headers import header_of
 from hpcosmo.snapshots.snapshot import Snapshot
-from hpcosmo.snapshots.survey import entry_of
+from hpcosmo.statistics.spectrum import MIN_MESH
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -59,7 +59,7 @@ class Search:
     """Every simulation has the same phases, so the misfit is smooth. Methods are collective."""
 
     def __init__(self, snapshot: Snapshot, settings: SearchSettings, comm: Intracomm) -> None:
-        self._settings, self._comm, entry = settings, comm, entry_of(snapshot)
+        self._settings, self._comm, entry = settings, comm, header_of(snapshot)
         given = entry.parameters | settings.as_dict()
         self._fixed = FixedParameters(
             **{n: given[n] for n in ("h", "n_s", "omega_b") if n in given}

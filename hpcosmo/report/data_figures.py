@@ -9,10 +9,10 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from hpcosmo.cosmology.parameters import Cosmology
+from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.dataset.reader import Dataset
-from hpcosmo.mesh.shells import shells_of_mesh
 from hpcosmo.report.drawing import label, panel_grid
+from hpcosmo.statistics.shells import shells_of_mesh
 
 _SLAB_THICKNESS = 8.0  # Mpc/h
 _MOST_EPOCHS = 13

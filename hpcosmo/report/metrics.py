@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcosmo.dataset.reader import Dataset
-from hpcosmo.estimators.model import Model
+from hpcosmo.models.model import Model
 
 # Half-widths of the intervals, in standard deviations.
 _INTERVALS = {"coverage_68": 1.0, "coverage_95": 1.96}

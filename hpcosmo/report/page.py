@@ -78,7 +78,7 @@ def _learners(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def _best(outcomes: list[Outcome]) -> Outcome:
-    return min(outcomes, key=lambda outcome: outcome.model.rank)
+    return min(outcomes, key=lambda outcome: outcome.model.preference)
 
 
 def _embedded(figure: Figure) -> dict[str, object]:

@@ -1,24 +1,6 @@
 """Learning on sample sets and functions, as scikit-learn estimators. Knows no cosmology."""
 
-from hpcosmo.core.lazy import loader
+import lazy_loader
 
-_HOMES = {
-    "CosineProjection": "double_basis",
-    "DoubleBasisRegressor": "double_basis",
-    "FuSSO": "fusso",
-    "GroupAnomalyDetector": "anomalies",
-    "SupportDistributionClassifier": "machines",
-    "SupportDistributionRegressor": "machines",
-    "divergence_matrix": "divergences",
-    "kl_divergence": "divergences",
-    "l2_divergence": "divergences",
-    "renyi_divergence": "divergences",
-}
-
-__all__: list[str] = []
-__all__ += _HOMES
-__getattr__ = loader(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+# The public names are listed in __init__.pyi, where type checkers read them too.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,10 +10,10 @@ from functools import lru_cache
 import numpy as np
 from numba import float32, uint64
 
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.compute.simd import EIGHTH, WIDTH, add_product, load, store
+from hpcosmo.compute.threads import for_each, thread_count
 from hpcosmo.core.errors import UserError
-from hpcosmo.parallel.kernels import kernel
-from hpcosmo.parallel.lanes import EIGHTH, WIDTH, add_product, load, store
-from hpcosmo.parallel.threads import for_each, thread_count
 
 MOST_FUNCTIONS = 200_000
 _BLOCK = 8 * EIGHTH

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import gammaln
 
+from hpcosmo.compute.threads import for_each
 from hpcosmo.core.errors import UserError, require_choice, require_positive
-from hpcosmo.parallel.team import Team
-from hpcosmo.parallel.threads import for_each
+from hpcosmo.parallel.teams import Team
 from hpcosmo.sets.neighbours import squared_distances
 from hpcosmo.sets.samples import Sets, as_sets
 

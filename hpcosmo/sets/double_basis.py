@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hpcosmo.core.errors import UserError, require_positive
 from hpcosmo.parallel.resources import require_memory
-from hpcosmo.parallel.team import Team
+from hpcosmo.parallel.teams import Team
 from hpcosmo.sets import streaming
 from hpcosmo.sets.cosine_basis import add_basis_sums, basis_indices, to_coefficients
 from hpcosmo.sets.random_features import RandomFeatures

@@ -12,7 +12,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.utils.validation import check_is_fitted
 
 from hpcosmo.core.errors import UserError, require_positive
-from hpcosmo.parallel.team import Team
+from hpcosmo.parallel.teams import Team
 from hpcosmo.sets.divergences import divergence_matrix
 from hpcosmo.sets.samples import Sets, as_sets, as_targets
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from hpcosmo.parallel.kernels import kernel
-from hpcosmo.parallel.lanes import EIGHTH, clamped, filled, load, store
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.compute.simd import EIGHTH, clamped, filled, load, store
 
 _SCAN_UP_TO = 20_000  # points times k; beyond, a tree is faster in few dimensions
 _TREE_DIMENSIONS = 8

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from hpcosmo.parallel.threads import for_each
+from hpcosmo.compute.threads import for_each
 from hpcosmo.sets.products import row_products
 
 _FEATURES_PER_STREAM = 250

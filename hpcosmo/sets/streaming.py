@@ -15,7 +15,7 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import replacing
 from hpcosmo.core.progress import log, progress
 from hpcosmo.parallel.stopping import Stopped, stop_requested
-from hpcosmo.parallel.team import ALONE, Team
+from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.sets.normal_equations import NormalEquations
 from hpcosmo.sets.random_features import RandomFeatures
 from hpcosmo.sets.sizes import PILOT_ROWS, ROWS_PER_PASS

@@ -1,1 +1,1 @@
-"""Readers of particle snapshots, one module per format."""
+"""Reading and writing snapshots, in the project's units."""

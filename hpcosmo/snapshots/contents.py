@@ -50,10 +50,6 @@ class Contents:
     only_groups: bool = False  # particles outside halos are missing
 
 
-def pieces(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
-
-
 def raw_reader(path: Path, dtype: str, offset: int, count: int, columns: int) -> RowReader:
     """For `count` rows stored one after another from a byte offset on."""
 

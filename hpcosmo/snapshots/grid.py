@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.parallel.team import ALONE, Team
+from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.snapshots.contents import ReadyGrids
 from hpcosmo.snapshots.snapshot import Snapshot, reading
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots import bigfile, gadget_binary
+from hpcosmo.snapshots.formats import bigfile, gadget_binary
 
 _SET_ENDING = re.compile(r"(\.\d+)?(\.hdf5|\.h5)?$", re.IGNORECASE)
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PK\x03\x04": "npz", b"\x89HDF": "hdf5"}

@@ -2,15 +2,24 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.mesh.stencils import ORDERS
-from hpcosmo.snapshots import arrays, bigfile, cosmoflow, gadget_binary, gadget_hdf5, swift, text
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
+from hpcosmo.snapshots.formats import (
+    arrays,
+    bigfile,
+    cosmoflow,
+    gadget_binary,
+    gadget_hdf5,
+    swift,
+    text,
+)
 from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.hdf5 import open_hdf5
 from hpcosmo.snapshots.locating import kind_of, locate
@@ -29,6 +38,7 @@ class ReadOptions:
     array: str | None = None  # in an .npz or a plain HDF5 file
     index: int | None = None  # among a file's ready-made grids
     scheme: str | None = None  # that a ready-made grid was painted with
+    parameters: Mapping[str, float] = field(default_factory=dict)  # redshift, omega_m, h, …
 
 
 def open_snapshot(
@@ -50,6 +60,8 @@ def open_with(path: Path, options: ReadOptions) -> Snapshot:
     with reading(path):
         path = locate(path)
         contents = _read(path, options.array)
+        parameters = stated_or_given(path, contents.parameters, options.parameters)
+        contents = replace(contents, parameters=parameters)
         if contents.grids:
             return GridSnapshot(path, contents, options.box_size, options.index, scheme)
         blocks = _select(path, contents, options.types)

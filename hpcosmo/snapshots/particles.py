@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError
-from hpcosmo.parallel.kernels import kernel
-from hpcosmo.parallel.team import ALONE, Team
-from hpcosmo.snapshots.contents import Block, pieces
+from hpcosmo.parallel.teams import ALONE, Team
+from hpcosmo.snapshots.contents import Block
 from hpcosmo.snapshots.snapshot import Snapshot, reading
 
 _CHUNK_PER_TEAM = 1 << 21  # particles; one rank may receive a whole team's chunks

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError, require_choice
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
 from hpcosmo.mesh.assignment import CHUNK
-from hpcosmo.snapshots.contents import Block, Contents, pieces
+from hpcosmo.snapshots.contents import Block, Contents
 
 MEGAPARSEC_CM = 3.085677581e24
 

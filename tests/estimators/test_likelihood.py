@@ -7,8 +7,8 @@ from hpcosmo import UserError
 from hpcosmo.cosmology.spectra import FixedParameters
 from hpcosmo.estimators.likelihood import covariance
 from hpcosmo.estimators.likelihood.bands import Bands
-from hpcosmo.estimators.likelihood.standalone import fit_spectrum_file
-from hpcosmo.mesh.shells import Shells
+from hpcosmo.pipeline.fit import fit_spectrum_file
+from hpcosmo.statistics.shells import Shells
 from tests.support import hpcosmo
 
 FIXED = FixedParameters(h=0.6711, n_s=0.9624, omega_b=0.049)

@@ -1,4 +1,4 @@
-"""The routes and the precision that a card trains with, on the CPU and on a card."""
+"""The routes and the precision that a GPU trains with, on the CPU and on a GPU."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ import torch
 
 from hpcosmo import open_dataset
 from hpcosmo.dataset.splits import Split
-from hpcosmo.dataset.summaries import summarise
 from hpcosmo.estimators.convnet.batches import Batches
 from hpcosmo.estimators.convnet.feed import Feed
 from hpcosmo.estimators.convnet.training import Trainer
@@ -14,12 +13,13 @@ from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import ConvnetSettings, RuntimeSettings
 from hpcosmo.parallel.world import load_mpi
 from hpcosmo.sets.streaming import StreamedRidge
+from hpcosmo.statistics.summaries import summarise
 
-NO_CARD = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA card")
-CARD = pytest.param("cuda:0", marks=[pytest.mark.gpu, NO_CARD])
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+GPU = pytest.param("cuda:0", marks=[pytest.mark.gpu, NO_GPU])
 
 
-@pytest.mark.parametrize("device", ["cpu", CARD])
+@pytest.mark.parametrize("device", ["cpu", GPU])
 @pytest.mark.parametrize("route", ["resident", "streamed"])
 def test_every_route_feeds_the_same_batches(device, route):
     density = np.random.default_rng(0).random((5, 6, 6, 6), np.float32)
@@ -29,7 +29,7 @@ def test_every_route_feeds_the_same_batches(device, route):
     torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False)
 
 
-@pytest.mark.parametrize("device", ["cpu", CARD])
+@pytest.mark.parametrize("device", ["cpu", GPU])
 def test_bfloat16_training_follows_float32s_and_resumes_from_it(tiny_run, tmp_path, device):
     dataset, cubes = open_dataset(tiny_run / "dataset.h5"), np.arange(11)
     labels = (dataset.labels(["sigma_8"]) - 0.83) / 0.04
@@ -49,8 +49,8 @@ def test_bfloat16_training_follows_float32s_and_resumes_from_it(tiny_run, tmp_pa
     np.testing.assert_allclose(train(device, "streamed", "copy", 8), longer, atol=0.05)
 
 
-@pytest.mark.parametrize("device", [CARD])
-def test_summaries_and_ridge_on_a_card(device):
+@pytest.mark.parametrize("device", [GPU])
+def test_summaries_and_ridge_on_a_gpu(device):
     rng = np.random.default_rng(0)
     density = rng.lognormal(size=(32, 32, 32)).astype(np.float32)
     np.testing.assert_allclose(

@@ -3,7 +3,7 @@
 import json
 import os
 
-from tests.slurm import Checkout, slurm_daemons
+from tests.slurm.daemons import Checkout, slurm_daemons
 
 
 def test_demo_in_the_image(tmp_path):

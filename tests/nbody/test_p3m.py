@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpcosmo import open_snapshot, paint, simulate
-from hpcosmo.nbody.p3m import Gravity
+from hpcosmo.nbody.p3m.solver import Gravity
 from hpcosmo.nbody.particles import Step
 from hpcosmo.nbody.settings import SimulationSettings
 from tests.nbody.ewald import ewald_field

@@ -4,12 +4,12 @@ from scipy.integrate import quad
 
 from hpcosmo import UserError, power_spectrum, simulate, simulate_epochs
 from hpcosmo.cosmology.growth import Growth
-from hpcosmo.mesh.shells import shells_of_mesh
 from hpcosmo.nbody.cola import Cola
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.leapfrog import integrate
 from hpcosmo.nbody.particles import lattice
+from hpcosmo.statistics.shells import shells_of_mesh
 
 
 def over_linear(universe, mesh):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hpcosmo.parallel.threads import usable_cores
+from hpcosmo.compute.threads import usable_cores
 from tests.support import python
 
 SHARE = """
@@ -57,7 +57,7 @@ import os, sys
 if sys.argv[1:]:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.parallel.threads import thread_count
+from hpcosmo.compute.threads import thread_count
 
 with mpi_job() as comm:
     import torch

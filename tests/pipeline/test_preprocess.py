@@ -128,7 +128,7 @@ from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.layout import Blueprint
 from hpcosmo.dataset.writer import writing_dataset
-from hpcosmo.mesh.shells import Spectrum
+from hpcosmo.statistics.shells import Spectrum
 
 path, density = Path(sys.argv[1]), np.zeros((820,) * 3, np.float32)
 density[-1, -1, -1] = 7

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from hpcosmo import UserError
-from hpcosmo.snapshots.labels import label_snapshots
+from hpcosmo.snapshots.headers import Header
+from hpcosmo.snapshots.labels.labelling import label_snapshots
 from hpcosmo.snapshots.opening import ReadOptions
-from hpcosmo.snapshots.survey import Entry
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def label(tmp_path):
     def labels_of(paths, table, first_row=None, headers=None, stacked=None):
         (tmp_path / "table.txt").write_text(table, encoding="utf-8")
         entries = [
-            Entry(Path("/data7", path), ReadOptions(), Path(path), index, 100, 8, header, None)
+            Header(Path("/data7", path), ReadOptions(), Path(path), index, 100, 8, header, None)
             for path, header, index in zip(
                 paths, headers or [{}] * len(paths), stacked or [None] * len(paths), strict=True
             )

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from hpcosmo import UserError, open_snapshot
-from hpcosmo.snapshots import particles, text
+from hpcosmo.snapshots import particles
+from hpcosmo.snapshots.formats import text
 
 POSITIONS = np.random.default_rng(0).uniform(0, 100, (3000, 3)).round(4)
 COUNTS = np.random.default_rng(1).poisson(3, (2, 8, 8, 8))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hpcosmo import UserError, open_snapshot, power_spectrum
-from hpcosmo.snapshots.parameter_table import ParameterTable
+from hpcosmo.snapshots.labels.table import ParameterTable
 
 INITIAL = ("gadget-1", 32768, 50, 10, None, None), (49.621855, 49.605508, 0.50977087)
 FILES = {

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hpcosmo.compute.devices import on_gpu
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.dataset.subcubes import SYMMETRIES
@@ -16,7 +17,6 @@ from hpcosmo.estimators.convnet.training import Trainer
 from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
 from hpcosmo.estimators.readout import fit_readout, read_out
 from hpcosmo.estimators.settings import NetworkSettings
-from hpcosmo.parallel.devices import on_card
 from hpcosmo.parallel.sharing import map_over_ranks
 
 _WEIGHTS = "network."
@@ -57,7 +57,7 @@ class Convnet(Estimator):
             "learning_curve": np.array(trainer.curve),
             **{_WEIGHTS + name: one.cpu().contiguous().numpy() for name, one in weights.items()},
         }
-        del trainer  # which may hold the cubes on the card
+        del trainer  # which may hold the cubes on the GPU
         if not settings.follows_paper:
             pool = Convnet(state, settings, geometry)._features
             rows = map_over_ranks(job.comm, train.tolist(), lambda n: pool(job.cube(n)), "read out")
@@ -88,5 +88,5 @@ class Convnet(Estimator):
     def _run(
         self, function: Callable[[Tensor], Tensor], cube: Cube, symmetries: Sequence[int]
     ) -> np.ndarray:
-        self._network.to(cube.density.device if on_card(cube.density) else "cpu")
+        self._network.to(cube.density.device if on_gpu(cube.density) else "cpu")
         return outputs_by_tile(function, cube.density, self._size, symmetries)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hpcosmo.compute.devices import Array
 from hpcosmo.dataset.subcubes import cut_subcubes, tile_corners
-from hpcosmo.parallel.devices import Array
 
 _VOXELS_PER_BATCH = 1 << 21
 

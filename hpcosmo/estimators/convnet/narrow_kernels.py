@@ -9,8 +9,8 @@ meaningless; `valid` masks them. Channels are taken in pairs.
 import numpy as np
 from numba import float32, uint64
 
-from hpcosmo.parallel.kernels import inline, summing_kernel
-from hpcosmo.parallel.lanes import EIGHTH, add_product, filled, load, store
+from hpcosmo.compute.kernels import inline, summing_kernel
+from hpcosmo.compute.simd import EIGHTH, add_product, filled, load, store
 
 WIDE = 4 * EIGHTH  # outputs computed at a time
 TAP_GROUP = 4  # taps whose gradients are summed at a time

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hpcosmo.compute.threads import for_each, in_ranges
 from hpcosmo.estimators.convnet import narrow_kernels as kernels
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
-from hpcosmo.parallel.threads import for_each, in_ranges
 
 
 class NarrowLayer(nn.Module):

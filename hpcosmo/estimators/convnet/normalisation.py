@@ -24,7 +24,7 @@ class SharedBatchNorm(nn.BatchNorm3d):
     """Gives the outputs, gradients and running statistics that one process would."""
 
     rank_sum: RankSum = staticmethod(torch.clone)
-    fused = False  # whether torch's own kernels serve, as on a lone card
+    fused = False  # whether torch's own kernels serve, as on a lone GPU
     running_mean: Tensor
     running_var: Tensor
     momentum: float

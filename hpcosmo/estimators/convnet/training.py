@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hpcosmo.compute.threads import even_ranges
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import replacing
 from hpcosmo.core.progress import log, progress
@@ -23,13 +24,12 @@ from hpcosmo.estimators.settings import BASE_BATCH, NetworkSettings, global_batc
 from hpcosmo.parallel.gpus import room_on
 from hpcosmo.parallel.gradients import open_exchange
 from hpcosmo.parallel.stopping import Stopped, stop_requested
-from hpcosmo.parallel.threads import even_ranges
 from hpcosmo.parallel.world import on_root
 
 _WARM_UP = 0.05  # of the steps
 _CURVE_POINTS = 20
 _SETTLING_BATCHES = 32
-_CARD_STEPS_BETWEEN_WAITS = 16
+_GPU_STEPS_BETWEEN_WAITS = 16
 _CHECKPOINT_COST = 0.02  # the share of time that saving may take
 _LEAST_CHECKPOINT_SECONDS = 1.0
 
@@ -42,7 +42,7 @@ def learning_rate(settings: NetworkSettings, batch_size: int, step: int, steps: 
 
 
 def _best_route(job: TrainingJob) -> str:
-    """Resident cubes may take two thirds of the card. Collective."""
+    """Resident cubes may take two thirds of the GPU. Collective."""
     cubes = 4 * len(job.split.train) * job.dataset.geometry.grid**3
     fits = cubes < 2 / 3 * room_on(job.device, job.comm)
     return "host" if job.device.type == "cpu" else "resident" if fits else "streamed"
@@ -51,7 +51,7 @@ def _best_route(job: TrainingJob) -> str:
 class Trainer:
     """Trains on standardised `labels`, resuming from the job's checkpoint if there is one.
 
-    `route` is one of `Feed`'s, and by default suits the device. All but "host" train as a card
+    `route` is one of `Feed`'s, and by default suits the device. All but "host" train as a GPU
     does: in bfloat16, channels last, and waiting for results only now and then.
     """
 
@@ -69,8 +69,8 @@ class Trainer:
         torch.manual_seed(job.seed)  # every rank starts from the same weights
         self.network = build_network(settings, size, labels.shape[1]).to(self.device)
         route = route or _best_route(job)
-        self.as_card = route != "host"
-        if self.as_card:
+        self.as_gpu = route != "host"
+        if self.as_gpu:
             torch.backends.cudnn.benchmark = True
             for weights in self.network.parameters():
                 if weights.ndim == 5:
@@ -78,7 +78,7 @@ class Trainer:
         self.exchange = open_exchange(comm, job.runtime.gradients, self.device)
         for layer in self.network.modules():
             if isinstance(layer, SharedBatchNorm):
-                layer.rank_sum, layer.fused = self.exchange.sum, self.as_card and comm.size == 1
+                layer.rank_sum, layer.fused = self.exchange.sum, self.as_gpu and comm.size == 1
         adam = torch.optim.Adam(self.network.parameters(), fused=True)
         self.parallel_network, self.optimizer = self.exchange.wrap(self.network, adam)
 
@@ -107,7 +107,7 @@ class Trainer:
         )
         share = even_ranges(batch_size, comm.size)[comm.rank]
         curve_steps = {part.stop for part in even_ranges(self.steps, _CURVE_POINTS)}
-        stride = _CARD_STEPS_BETWEEN_WAITS if self.as_card else 1
+        stride = _GPU_STEPS_BETWEEN_WAITS if self.as_gpu else 1
         losses = []
         with ThreadPoolExecutor(1) as loader, progress("train", self.steps, self.step) as advance:
             upcoming = loader.submit(self.feed.load, self.step, share)
@@ -141,7 +141,7 @@ class Trainer:
         dropout_seed = np.random.SeedSequence([self.job.seed, self.step, comm.rank])
         torch.manual_seed(int(dropout_seed.generate_state(1)[0]))
         self.optimizer.zero_grad()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.as_card):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.as_gpu):
             outputs = self.parallel_network(subcubes)
         loss = (outputs - truth).abs().sum() / (batch_size * truth.shape[1])
         (loss * comm.size).backward()  # the exchange averages, and ranks' shares may be uneven

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.mesh.shells import Shells
+from hpcosmo.statistics.shells import Shells
 
 _FEWEST_BANDS = 3
 

@@ -16,7 +16,7 @@ from hpcosmo.estimators.likelihood.bands import Bands
 from hpcosmo.estimators.likelihood.maximise import PARAMETERS, log_misfit, maximise
 from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
 from hpcosmo.estimators.settings import LikelihoodSettings
-from hpcosmo.mesh.shells import shells_of_mesh
+from hpcosmo.statistics.shells import shells_of_mesh
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

@@ -1,0 +1,12 @@
+from . import sets as sets
+from .core import __version__ as __version__
+from .core.errors import UserError as UserError
+from .cosmology.cosmology import Cosmology as Cosmology
+from .dataset.reader import open_dataset as open_dataset
+from .mesh.assignment import paint as paint
+from .models.files import load_model as load_model
+from .nbody.simulation import simulate as simulate
+from .nbody.simulation import simulate_epochs as simulate_epochs
+from .snapshots.opening import ReadOptions as ReadOptions
+from .snapshots.opening import open_snapshot as open_snapshot
+from .statistics.spectrum import power_spectrum as power_spectrum

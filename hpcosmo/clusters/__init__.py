@@ -1,1 +1,0 @@
-"""Galaxy clusters: halo catalogues, mock observations, dynamical masses and galaxy counts."""

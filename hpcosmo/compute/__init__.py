@@ -1,0 +1,1 @@
+"""One node: compiled kernels, SIMD, threads and GPUs."""

@@ -1,0 +1,1 @@
+"""Friends-of-friends halos, their catalogues, their galaxies and cluster masses."""

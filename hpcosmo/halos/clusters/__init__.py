@@ -1,0 +1,1 @@
+"""Galaxy clusters: mock observations and dynamical masses."""

@@ -1,0 +1,10 @@
+from .anomalies import GroupAnomalyDetector as GroupAnomalyDetector
+from .divergences import divergence_matrix as divergence_matrix
+from .divergences import kl_divergence as kl_divergence
+from .divergences import l2_divergence as l2_divergence
+from .divergences import renyi_divergence as renyi_divergence
+from .double_basis import CosineProjection as CosineProjection
+from .double_basis import DoubleBasisRegressor as DoubleBasisRegressor
+from .fusso import FuSSO as FuSSO
+from .machines import SupportDistributionClassifier as SupportDistributionClassifier
+from .machines import SupportDistributionRegressor as SupportDistributionRegressor

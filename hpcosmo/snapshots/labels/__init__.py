@@ -1,0 +1,1 @@
+"""Tables of parameters, and matching their rows to snapshots."""

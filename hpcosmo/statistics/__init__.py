@@ -1,0 +1,1 @@
+"""Power spectra and summaries of the density field."""
