@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hpcosmo.cli import clusters, machine, particles, snapshots, spectra, stages
+from hpcosmo.cli import clusters, machine, particles, search, snapshots, spectra, stages, suites
 from hpcosmo.core import __version__
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (stages, snapshots, spectra, particles, machine):
+for module in (stages, suites, snapshots, spectra, particles, search, machine):
     for command in module.COMMANDS:
         app.command()(command)
 app.add_typer(clusters.app, name="clusters")

@@ -1,42 +1,11 @@
-"""Commands to run before queueing a job."""
+"""The command that checks a machine before a job is queued."""
 
-import json
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from hpcosmo.cli.job import mpi_job, plain_job
-from hpcosmo.cli.options import AsJson, ConfigSource, Overrides
-
-
-def plan(
-    source: ConfigSource,
-    ranks: Annotated[int | None, Option(min=1, help="By default, those running now.")] = None,
-    threads: Annotated[int | None, Option(min=1, help="Per rank; likewise.")] = None,
-    overrides: Overrides = None,
-    as_json: AsJson = False,
-) -> None:
-    """Estimate a run's memory per rank, disk and time."""
-    with mpi_job() as comm:
-        from hpcosmo.compute.threads import thread_count
-        from hpcosmo.parallel.resources import free_disk, gigabytes, node_memory
-        from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.cost import plan_run
-
-        ranks, threads = ranks or comm.size, threads or thread_count()
-        stages = plan_run(load_config(source, overrides or []), ranks, threads)
-        if as_json:
-            print(json.dumps(stages))
-            return
-        row = "{:22} {:>16} {:>12} {:>18}".format
-        print(f"On {ranks} rank(s) of {threads} thread(s), without GPUs")
-        print(row("", "memory per rank", "disk", "rough time"))
-        for name, needs in stages.items():
-            time = str(timedelta(seconds=round(needs["seconds"])))
-            print(row(name, gigabytes(needs["memory_per_rank"]), gigabytes(needs["disk"]), time))
-        print(row("available here", gigabytes(node_memory()), gigabytes(free_disk(Path())), ""))
 
 
 def doctor(
@@ -62,4 +31,4 @@ def doctor(
     raise Exit(0 if healthy else 1)
 
 
-COMMANDS = (plan, doctor)
+COMMANDS = (doctor,)

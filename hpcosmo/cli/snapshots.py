@@ -93,30 +93,6 @@ def predict(
             print(json.dumps([prediction for _, prediction in predictions]))
 
 
-def power(
-    snapshot: Annotated[Path, Argument(help="A file, a stem or a folder.")],
-    mesh: Annotated[int | None, Option(help="Cells per side; 256 by default.")] = None,
-    output: Annotated[
-        Path | None, Option("-o", "--output", help="The file to write; stdout by default.")
-    ] = None,
-    interlace: Annotated[bool, Option(help="Cancel aliases with a second, shifted mesh.")] = True,
-    box_size: BoxSize = None,
-    length_unit: LengthUnit = None,
-    types: Types = "1",
-    array: ArrayName = None,
-    index: GridIndex = None,
-    scheme: Scheme = None,
-    device: DeviceChoice = None,
-) -> None:
-    """Measure a snapshot's power spectrum (TSC by default): k, P and modes."""
-    with mpi_job() as comm:
-        from hpcosmo.pipeline.power import write_spectrum
-
-        options = read_options(box_size, length_unit, types, array, index, scheme)
-        text = write_spectrum(snapshot, options, output, mesh, interlace, device or "auto", comm)
-        print("" if output else text, end="")
-
-
 def info(
     path: Annotated[Path, Argument(help="A snapshot, a dataset, a model or a run folder.")],
     as_json: AsJson = False,
@@ -136,4 +112,4 @@ def info(
             print_fields(fields)
 
 
-COMMANDS = (preprocess, predict, power, info)
+COMMANDS = (preprocess, predict, info)

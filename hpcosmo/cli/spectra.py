@@ -1,4 +1,4 @@
-"""The command that fits users' spectra."""
+"""Commands that measure and fit power spectra."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import AsJson, BoxSize
+from hpcosmo.cli.options import (
+    ArrayName,
+    AsJson,
+    BoxSize,
+    DeviceChoice,
+    GridIndex,
+    LengthUnit,
+    Scheme,
+    Types,
+    read_options,
+)
 from hpcosmo.cli.printing import print_prediction, warn_of_bounds
 
 
@@ -36,4 +46,28 @@ def fit(
             print_prediction(prediction)
 
 
-COMMANDS = (fit,)
+def power(
+    snapshot: Annotated[Path, Argument(help="A file, a stem or a folder.")],
+    mesh: Annotated[int | None, Option(help="Cells per side; 256 by default.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="The file to write; stdout by default.")
+    ] = None,
+    interlace: Annotated[bool, Option(help="Cancel aliases with a second, shifted mesh.")] = True,
+    box_size: BoxSize = None,
+    length_unit: LengthUnit = None,
+    types: Types = "1",
+    array: ArrayName = None,
+    index: GridIndex = None,
+    scheme: Scheme = None,
+    device: DeviceChoice = None,
+) -> None:
+    """Measure a snapshot's power spectrum (TSC by default): k, P and modes."""
+    with mpi_job() as comm:
+        from hpcosmo.pipeline.power import write_spectrum
+
+        options = read_options(box_size, length_unit, types, array, index, scheme)
+        text = write_spectrum(snapshot, options, output, mesh, interlace, device or "auto", comm)
+        print("" if output else text, end="")
+
+
+COMMANDS = (power, fit)

@@ -1,13 +1,14 @@
 """Commands that fill a dataset or a run folder."""
 
 import json
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import ConfigSource, DeviceChoice, Overrides, with_device
+from hpcosmo.cli.options import AsJson, ConfigSource, DeviceChoice, Overrides, with_device
 from hpcosmo.cli.printing import print_scores
 
 
@@ -29,32 +30,6 @@ def run(
         folder = RunFolder(output or Path("runs") / Path(source).stem)
         print_scores(stages.run_all(config, folder, comm))
         print(f"Report: {folder.report}")
-
-
-def simulate(
-    source: ConfigSource,
-    output: Annotated[Path, Option("-o", "--output", help="The dataset to write.")],
-    snapshots: Annotated[
-        Path | None, Option(help="Also write each simulation's particles to this folder.")
-    ] = None,
-    checks: Annotated[
-        Path | None, Option(help="Also simulate the configuration's checks into this folder.")
-    ] = None,
-    overrides: Overrides = None,
-    device: DeviceChoice = None,
-) -> None:
-    """Run a suite of N-body simulations into a dataset."""
-    with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.simulate import Suite
-
-        config = load_config(source, with_device(overrides, device))
-        Suite(config, comm).simulate(output, snapshots)
-        if checks:
-            from hpcosmo.pipeline.run import simulate_checks
-
-            simulate_checks(config, checks, comm)
-        print(f"Dataset: {output}")
 
 
 def train(
@@ -98,4 +73,32 @@ def report(
         print(f"Report: {RunFolder(folder).report}")
 
 
-COMMANDS = (run, simulate, train, report)
+def plan(
+    source: ConfigSource,
+    ranks: Annotated[int | None, Option(min=1, help="By default, those running now.")] = None,
+    threads: Annotated[int | None, Option(min=1, help="Per rank; likewise.")] = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate a run's memory per rank, disk and time."""
+    with mpi_job() as comm:
+        from hpcosmo.compute.threads import thread_count
+        from hpcosmo.parallel.resources import free_disk, gigabytes, node_memory
+        from hpcosmo.pipeline.config import load_config
+        from hpcosmo.pipeline.cost import plan_run
+
+        ranks, threads = ranks or comm.size, threads or thread_count()
+        stages = plan_run(load_config(source, overrides or []), ranks, threads)
+        if as_json:
+            print(json.dumps(stages))
+            return
+        row = "{:22} {:>16} {:>12} {:>18}".format
+        print(f"On {ranks} rank(s) of {threads} thread(s), without GPUs")
+        print(row("", "memory per rank", "disk", "rough time"))
+        for name, needs in stages.items():
+            time = str(timedelta(seconds=round(needs["seconds"])))
+            print(row(name, gigabytes(needs["memory_per_rank"]), gigabytes(needs["disk"]), time))
+        print(row("available here", gigabytes(node_memory()), gigabytes(free_disk(Path())), ""))
+
+
+COMMANDS = (run, train, report, plan)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, model_validator
 
 from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import check_stamp, stamp, write_text
@@ -16,8 +16,7 @@ from hpcosmo.core.settings import Settings
 from hpcosmo.cosmology.prior import Prior
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.estimators import settings as estimators
-from hpcosmo.nbody import nuisances
-from hpcosmo.nbody.settings import SimulationSettings
+from hpcosmo.pipeline.suite_settings import SuiteSettings
 
 FORMAT_VERSION = 2
 
@@ -25,23 +24,6 @@ FORMAT_VERSION = 2
 _FORMAT_1 = {"suite": {"vary_solver": False}}
 
 _PRESETS = files("hpcosmo.pipeline") / "presets"
-
-
-class SuiteSettings(SimulationSettings):
-    simulations: int = Field(default=500, ge=1, le=1_000_000)
-    seed: NonNegativeInt = 1
-    vary_solver: bool = True  # draw each run's solver and settings around the ones above
-    # Further runs at one cosmology, for the likelihood's covariance.
-    covariance_runs: int = Field(default=20, ge=0, le=1_000_000)
-    fiducial_omega_m: float = 0.273
-    fiducial_sigma_8: float = 0.812
-
-    @property
-    def typical_runs(self) -> list[SimulationSettings]:
-        """Runs that cost what the suite's do, in their proportions."""
-        if not self.vary_solver:
-            return [self]
-        return [nuisances.typical_settings(self, one) for one in nuisances.families(self)]
 
 
 # What a check does not take over from the suite, and how many simulations it has by default.
