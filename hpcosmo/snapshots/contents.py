@@ -48,6 +48,8 @@ class Contents:
     parameters: dict[str, float] = field(default_factory=dict)  # redshift, omega_m, h, …
     grids: ReadyGrids | None = None
     only_groups: bool = False  # particles outside halos are missing
+    inner_files: list[Path] = field(default_factory=list)  # what is read inside a folder
+    given: frozenset[str] = frozenset()  # the parameters that the user supplied
 
 
 def raw_reader(path: Path, dtype: str, offset: int, count: int, columns: int) -> RowReader:

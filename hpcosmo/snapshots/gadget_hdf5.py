@@ -11,6 +11,7 @@ from hpcosmo.compute.devices import to_host
 from hpcosmo.core.chunks import pieces
 from hpcosmo.core.files import replacing, stamp
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
+from hpcosmo.cosmology.parameters import PARAMETERS
 from hpcosmo.mesh.assignment import CHUNK
 from hpcosmo.nbody.simulation import Universe
 from hpcosmo.snapshots.contents import DARK_MATTER
@@ -26,8 +27,13 @@ class Species(NamedTuple):
 
 def write(path: Path, universe: Universe, settings: dict[str, Any]) -> None:
     species = {DARK_MATTER: Species(to_host(universe.positions), to_host(universe.velocities))}
-    parameters = vars(universe.cosmology) | {"redshift": universe.redshift}
-    write_species(path, species, universe.box_size, parameters, settings)
+    write_species(path, species, universe.box_size, facts_of(universe), settings)
+
+
+def facts_of(universe: Universe) -> dict[str, float]:
+    """What a simulation's header states: its whole cosmology and its redshift."""
+    cosmology = {name: float(getattr(universe.cosmology, name)) for name in PARAMETERS}
+    return cosmology | {"redshift": float(universe.redshift)}
 
 
 def write_species(

@@ -1,6 +1,7 @@
 """A ready-made density grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hpcosmo.core.errors import UserError
 from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.snapshots.contents import ReadyGrids
+from hpcosmo.snapshots.identity import digest_of
 from hpcosmo.snapshots.snapshot import Snapshot, reading
 
 _PLANES_PER_READ = 32
@@ -39,6 +41,11 @@ class GridSnapshot(Snapshot):
             f"{self.path}: is a grid that does not say how it was made; "
             "give --scheme ngp, cic, tsc or pcs"
         )
+
+    @cached_property
+    def digest(self) -> str:
+        with reading(self.path):
+            return digest_of(self.contents, self.index)
 
     def describe(self) -> dict[str, Any]:
         grids = self.grids

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import on_root
 from hpcosmo.snapshots.grid import GridSnapshot
+from hpcosmo.snapshots.identity import stamp_of
 from hpcosmo.snapshots.locating import expand, group_by_set
 from hpcosmo.snapshots.opening import ReadOptions, open_with
 from hpcosmo.snapshots.snapshot import Snapshot
@@ -34,6 +35,7 @@ class Header:
     particles: int
     parameters: dict[str, float]
     ready_grid: tuple[int, str] | None  # size and scheme
+    stamp: str = ""  # changes whenever one of its files does
 
     @property
     def name(self) -> str:
@@ -45,12 +47,29 @@ class Header:
 
 def read_headers(patterns: Iterable[str], options: ReadOptions, comm: Intracomm) -> list[Header]:
     """Every distinct snapshot, in order. Collective; raises if any header is at fault."""
-    groups = on_root(comm, lambda: group_by_set(expand(patterns)))
-    found = map_over_ranks(comm, groups, lambda paths: _entries(paths, options), "read headers")
+    found = [result for _, result in headers_or_faults(patterns, options, comm)]
     faults = [result for result in found if isinstance(result, UserError)]
     raise_together(faults[:_FAULTS_LISTED], "and more" if len(faults) > _FAULTS_LISTED else "")
-    entries = [entry for result in found if isinstance(result, list) for entry in result]
-    return list({(entry.first_file, entry.stacked): entry for entry in entries}.values())
+    return [result for result in found if isinstance(result, Header)]
+
+
+def headers_or_faults(
+    patterns: Iterable[str], options: ReadOptions, comm: Intracomm
+) -> list[tuple[str, Header | UserError]]:
+    """Each distinct snapshot's name, in the order given, with its header or fault. Collective."""
+    named = on_root(comm, lambda: [item for one in patterns for item in _matches(one)])
+    groups = group_by_set(path for path, fault in named if fault is None)
+    found = map_over_ranks(comm, groups, lambda paths: _read_group(paths, options), "read headers")
+    by_path = {path: results for group in found for path, results in group.items()}
+    # A snapshot counts once however often it is named, and so does a fault that its parts share.
+    distinct: dict[object, tuple[str, Header | UserError]] = {}
+    for path, fault in named:
+        for result in [fault] if fault else by_path[path]:
+            if isinstance(result, Header):
+                distinct.setdefault((result.first_file, result.stacked), (result.name, result))
+            else:
+                distinct.setdefault(str(result), (str(path), result))
+    return list(distinct.values())
 
 
 def raise_together(faults: list[UserError], ending: str) -> None:
@@ -59,28 +78,9 @@ def raise_together(faults: list[UserError], ending: str) -> None:
         raise UserError("\n  ".join(filter(None, [*map(str, faults), ending])))
 
 
-def _entries(paths: list[Path], options: ReadOptions) -> list[Header] | UserError:
-    entries: list[Header] = []
-    covered: set[Path] = set()
-    try:
-        for path in paths:
-            if path not in covered:
-                snapshot = open_with(path, options)
-                covered.update(snapshot.contents.files)
-                entries += [header_of(one, options) for one in _unstack(snapshot)]
-    except UserError as error:
-        return error
-    return entries
-
-
-def _unstack(snapshot: Snapshot) -> list[Snapshot]:
-    if isinstance(snapshot, GridSnapshot) and snapshot.grids.separate and snapshot.index is None:
-        return [replace(snapshot, index=index) for index in range(snapshot.grids.count)]
-    return [snapshot]
-
-
 def header_of(snapshot: Snapshot, options: ReadOptions = _NO_OPTIONS) -> Header:
-    if snapshot.contents.only_groups:
+    contents = snapshot.contents
+    if contents.only_groups:
         raise UserError(
             f"{snapshot.path}: holds only the particles in halos; use the PART snapshot"
         )
@@ -89,8 +89,44 @@ def header_of(snapshot: Snapshot, options: ReadOptions = _NO_OPTIONS) -> Header:
         grids, options = snapshot.grids, replace(options, index=snapshot.index)
         stacked = snapshot.index if grids.separate and grids.count > 1 else None
         ready_grid = grids.size, snapshot.scheme
-    contents = snapshot.contents
     return Header(
-        *(snapshot.path, options, contents.files[0].resolve(), stacked),
-        *(box_size, snapshot.particles, contents.parameters, ready_grid),
+        path=snapshot.path,
+        options=options,
+        first_file=contents.files[0].resolve() if contents.files else snapshot.path,
+        stacked=stacked,
+        box_size=box_size,
+        particles=snapshot.particles,
+        parameters=contents.parameters,
+        ready_grid=ready_grid,
+        stamp=stamp_of(contents),
     )
+
+
+def _matches(pattern: str) -> list[tuple[Path, UserError | None]]:
+    try:
+        return [(path, None) for path in expand([pattern])]
+    except UserError as fault:
+        return [(Path(pattern), fault)]
+
+
+def _read_group(
+    paths: list[Path], options: ReadOptions
+) -> dict[Path, Sequence[Header | UserError]]:
+    """Paths that may be the parts of one snapshot, which is then opened only once."""
+    results: dict[Path, Sequence[Header | UserError]] = {}
+    for path in paths:
+        if path in results:
+            continue
+        try:
+            snapshot = open_with(path, options)
+            headers = [header_of(one, options) for one in _unstack(snapshot)]
+            results |= dict.fromkeys([path, *set(paths) & set(snapshot.contents.files)], headers)
+        except UserError as fault:
+            results[path] = [fault]
+    return results
+
+
+def _unstack(snapshot: Snapshot) -> list[Snapshot]:
+    if isinstance(snapshot, GridSnapshot) and snapshot.grids.separate and snapshot.index is None:
+        return [replace(snapshot, index=index) for index in range(snapshot.grids.count)]
+    return [snapshot]

@@ -9,6 +9,7 @@ from typing import Any
 
 from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError, require_choice, require_positive
+from hpcosmo.cosmology.parameters import FACTS, require_physical
 from hpcosmo.mesh.stencils import ORDERS
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
 from hpcosmo.snapshots.formats import (
@@ -59,14 +60,22 @@ def open_with(path: Path, options: ReadOptions) -> Snapshot:
         require_choice("assignment scheme", scheme, ORDERS)
     with reading(path):
         path = locate(path)
-        contents = _read(path, options.array)
-        parameters = stated_or_given(path, contents.parameters, options.parameters)
-        contents = replace(contents, parameters=parameters)
+        contents = with_given(path, _read(path, options.array), options.parameters)
         if contents.grids:
             return GridSnapshot(path, contents, options.box_size, options.index, scheme)
         blocks = _select(path, contents, options.types)
         box_size, unit = _scale(path, contents, options.box_size, options.length_unit)
         return ParticleSnapshot(path, contents, box_size, blocks, unit)
+
+
+def with_given(path: Path, contents: Contents, given: Mapping[str, float]) -> Contents:
+    """The contents, with the user's parameters where the file is silent."""
+    for name in given:
+        require_choice("parameter", name, FACTS)
+    parameters = stated_or_given(path, contents.parameters, given)
+    added = {name: parameters[name] for name in parameters.keys() - contents.parameters.keys()}
+    require_physical(**added)
+    return replace(contents, parameters=parameters, given=contents.given.union(added))
 
 
 def _read(path: Path, array: str | None) -> Contents:

@@ -7,11 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.snapshots.contents import Contents
+from hpcosmo.snapshots.identity import digest_of
 
 _SYMPTOMS_OF_DAMAGE = (
     *(OSError, ValueError, LookupError, TypeError, EOFError, OverflowError),
@@ -63,6 +65,12 @@ class Snapshot(ABC):
     @property
     def h(self) -> float | None:
         return self.contents.parameters.get("h")
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells inputs apart by what they hold, whatever their names and the options."""
+        with reading(self.path):
+            return digest_of(self.contents)
 
     def describe(self) -> dict[str, Any]:
         """What was understood of the file."""

@@ -49,6 +49,8 @@ def read(path: Path) -> Contents:
         omega_b=header.get("OmegaBaryon", header.get("OmegaB")),
         h=header.get("HubbleParam"),
     )
+    columns = [one.path / name for one in blocks for name in ("Position", "Velocity", "Mass")]
+    read_from = [header_folder(path) or path, *columns]
     return Contents(
         "bigfile",
         [path],
@@ -58,6 +60,7 @@ def read(path: Path) -> Contents:
         velocity_unit,
         parameters,
         only_groups=in_groups,
+        inner_files=sorted(file for folder in read_from for file in folder.glob("*")),
     )
 
 

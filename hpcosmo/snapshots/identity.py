@@ -1,0 +1,60 @@
+"""Telling whether two inputs are the same one, and whether an input has changed."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from hpcosmo.snapshots.contents import Block, Contents, ReadyGrids
+
+_WINDOWS = 64  # evenly spread samples of the particles
+_WINDOW_ROWS = 1 << 14
+_SAMPLED_CELLS = 1 << 22  # of a grid
+
+
+def digest_of(contents: Contents, grid_index: int | None = None) -> str:
+    """Of the header's facts, the counts and the data; large data are sampled."""
+    stated = {
+        name: float(value)
+        for name, value in sorted(contents.parameters.items())
+        if name not in contents.given
+    }
+    counts = [(block.particle_type, block.count) for block in contents.blocks]
+    summary = hashlib.sha256(repr((stated, float(contents.box_size or 0), counts)).encode())
+    grids = contents.grids
+    for values in _grid_sample(grids, grid_index) if grids else _particle_sample(contents.blocks):
+        summary.update(np.ascontiguousarray(values, "<f8").data)
+    return summary.hexdigest()[:16]
+
+
+def stamp_of(contents: Contents) -> str:
+    """Changes whenever one of the files is written or replaced."""
+    states = [path.stat() for path in (*contents.files, *contents.inner_files) if path.is_file()]
+    marks = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+
+
+def _particle_sample(blocks: list[Block]) -> Iterator[np.ndarray]:
+    total, first = sum(block.count for block in blocks), 0
+    windows = [(0, total)]
+    if total > _WINDOWS * _WINDOW_ROWS:
+        starts = np.linspace(0, total - _WINDOW_ROWS, _WINDOWS, dtype=np.int64).tolist()
+        windows = [(start, start + _WINDOW_ROWS) for start in starts]
+    for block in blocks:
+        for start, stop in windows:
+            rows = slice(max(start - first, 0), min(stop - first, block.count))
+            if rows.start < rows.stop:
+                yield block.positions(rows)
+                yield block.masses(rows) if callable(block.masses) else np.array(block.masses)
+                if block.velocities:
+                    yield block.velocities(rows)
+        first += block.count
+
+
+def _grid_sample(grids: ReadyGrids, index: int | None) -> Iterator[np.ndarray]:
+    indices: Iterable[int] = range(grids.count) if index is None else [index]
+    cells = grids.size**3 * (grids.count if index is None else 1)
+    stride = -(-cells // _SAMPLED_CELLS)
+    for one in indices:
+        for plane in range(0, grids.size, stride):
+            yield grids.planes(one, slice(plane, plane + 1))
