@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 if TYPE_CHECKING:
-    from hpcosmo.compute.gpu import Gpu
+    import torch
 
 Array = Any
 CHOICES = ("auto", "cpu", "cuda")
@@ -21,6 +21,7 @@ class Device:
     """The host."""
 
     is_gpu = False
+    torch_device: torch.device | None = None
 
     def put(self, array: Array) -> Array:
         return array
@@ -31,10 +32,6 @@ class Device:
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
         return np.zeros(shape, dtype)
 
-    def room(self, comm: Any) -> float:
-        """Bytes that each rank can use on a GPU; the host has `require_memory`. Collective."""
-        return float("inf")
-
 
 HOST = Device()
 
@@ -43,19 +40,13 @@ def on_gpu(array: Array) -> bool:
     return not isinstance(array, np.ndarray)
 
 
-def gpu_of(array: Array) -> Gpu:
-    from hpcosmo.compute.gpu import Gpu
-
-    return Gpu(array.device)
-
-
-def device_of(array: Array) -> Device:
-    return gpu_of(array) if on_gpu(array) else HOST
-
-
 def to_host(array: Array) -> np.ndarray:
     return array.cpu().numpy() if on_gpu(array) else array
 
 
 def copied(array: Array) -> Array:
     return array.clone() if on_gpu(array) else array.copy()
+
+
+def zeros_like(array: Array) -> Array:
+    return array.new_zeros(array.shape) if on_gpu(array) else np.zeros(array.shape, array.dtype)

@@ -11,7 +11,6 @@ from numba import cuda, float32, float64
 from numpy.typing import DTypeLike
 
 from hpcosmo.compute.devices import Array, Device
-from hpcosmo.parallel.gpus import room_on
 
 _THREADS_PER_BLOCK = 256
 _MOST_BLOCKS = 1 << 20
@@ -22,6 +21,7 @@ class Gpu(Device):
     """With NUMBA_ENABLE_CUDASIM=1 and torch's CPU device, it runs in numba's simulator."""
 
     is_gpu = True
+    torch_device: torch.device
 
     def __init__(self, torch_device: torch.device) -> None:
         self.torch_device = torch_device
@@ -56,12 +56,14 @@ class Gpu(Device):
                 ]
                 _compiled(kernel)[blocks, _THREADS_PER_BLOCK](*views)
 
-    def room(self, comm: Any) -> float:
-        return room_on(self.torch_device, comm)
-
     def wait(self) -> None:
         if self.torch_device.type != "cpu":
             torch.cuda.synchronize(self.torch_device)
+
+
+def gpu_of(array: Array) -> Gpu:
+    """The GPU that holds a tensor."""
+    return Gpu(array.device)
 
 
 @cache

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from hpcosmo.compute.devices import Array, gpu_of
+from hpcosmo.compute.devices import Array
+from hpcosmo.compute.gpu import gpu_of
 from hpcosmo.sets.cosine_basis import basis_indices, basis_norms
 
 

@@ -38,6 +38,7 @@ class TrainingJob:
     models: Callable[[str], State]  # gives the state of an estimator that is already fitted
     summaries: dict[int, np.ndarray]  # by cube, as far as any estimator has needed them
     logarithms: Offsets | None = None
+    gpu_bytes: float = np.inf  # the memory that this rank can use on its GPU
 
     def cube(self, index: int) -> Cube:
         return moved(self.dataset.cube(index), self.device)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpcosmo.compute.devices import Array, device_of, on_gpu
+from hpcosmo.compute.devices import Array, on_gpu
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.mesh.locality import localised
 from hpcosmo.mesh.scatter import scatter
@@ -103,9 +103,10 @@ def deposit(
 def _deposit_on_gpu(
     canvases: Sequence[Canvas], positions: Array, box_size: float, weights: ArrayLike | None
 ) -> None:
+    from hpcosmo.compute.gpu import gpu_of
     from hpcosmo.mesh import gpu
 
-    put = device_of(canvases[0].slab).put
+    put = gpu_of(canvases[0].slab).put
     points, masses = put(positions).float(), None if weights is None else put(weights).float()
     for grid, scheme, shift, _ in canvases:
         gpu.scatter(grid, points, masses, ORDERS[scheme.lower()], len(grid) / box_size, shift)

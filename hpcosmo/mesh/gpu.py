@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from numba import cuda, float32, int32
 
-from hpcosmo.compute.devices import Array, Device, gpu_of
+from hpcosmo.compute.devices import Array, Device
+from hpcosmo.compute.gpu import gpu_of
 from hpcosmo.mesh.stencils import locate, node_weights, wrapped
 
 

@@ -4,7 +4,7 @@
 integrated, so large scales are exact however few the steps.
 """
 
-from hpcosmo.compute.devices import Array, device_of
+from hpcosmo.compute.devices import Array, zeros_like
 from hpcosmo.cosmology.growth import Growth, expansion_rate
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY, Step, add_lpt, take_step
@@ -19,7 +19,7 @@ class Cola:
     def __init__(
         self, positions: Array, psi: Array, growth: Growth, potential: MeshPotential
     ) -> None:
-        self.positions, self.momenta = positions, device_of(positions).zeros(positions.shape)
+        self.positions, self.momenta = positions, zeros_like(positions)
         self._psi, self._growth, self._potential = psi, growth, potential
 
     def find_forces(self) -> None:

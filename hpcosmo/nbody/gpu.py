@@ -5,7 +5,7 @@ from numba import cuda, float32, int32
 from hpcosmo.compute.devices import Array
 from hpcosmo.compute.kernels import inline
 from hpcosmo.nbody.gravity import around, differences, square_weights
-from hpcosmo.nbody.particles import Factors, leap, with_lpt
+from hpcosmo.nbody.updates import Factors, leap, with_lpt
 
 Nodes = tuple[int, int, int, int]
 

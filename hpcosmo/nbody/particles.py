@@ -10,16 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, uint64
 
-from hpcosmo.compute.devices import HOST, Array, Device, gpu_of, on_gpu
-from hpcosmo.compute.kernels import inline, kernel
+from hpcosmo.compute.devices import HOST, Array, Device, on_gpu
+from hpcosmo.compute.kernels import kernel
 from hpcosmo.compute.simd import prefetch
 from hpcosmo.compute.threads import in_ranges
 from hpcosmo.mesh.stencils import BLOCK, LOOK_AHEAD
 from hpcosmo.nbody.gravity import MeshPotential, field_at, prefetch_stencil, tabulate_stencils
+from hpcosmo.nbody.updates import Factors, leap, with_lpt
 
 HUBBLE_VELOCITY = 100.0  # km/s per Mpc/h
-
-Factors = tuple[float, ...]  # the six numbers of a Step
 
 _NO_FRAME = np.empty((2, 0, 3), np.float32)
 
@@ -53,6 +52,7 @@ def add_lpt(
     flat = vectors.reshape(-1)
     arguments = flat, float(own), psi.reshape(2, -1), *factors.tolist(), np.float32(period)
     if on_gpu(flat):
+        from hpcosmo.compute.gpu import gpu_of
         from hpcosmo.nbody import gpu
 
         gpu_of(flat).launch(gpu.add_lpt, len(flat), *arguments)
@@ -68,36 +68,12 @@ def take_step(
     factors = tuple(np.array([step.kick, step.drift, *step.lpt_force, *step.lpt_drift], np.float32))
     arguments = *state, potential.grid.padded, np.float32(potential.box_size), factors
     if on_gpu(positions):
+        from hpcosmo.compute.gpu import gpu_of
         from hpcosmo.nbody import gpu
 
         gpu_of(positions).launch(gpu.kick_and_drift, len(positions), *arguments)
     else:
         in_ranges(lambda *rows: _kick_and_drift(*rows, *arguments), len(positions))
-
-
-@inline
-def _into_box(x: float, box_size: float) -> float:
-    x -= box_size * np.floor(x / box_size)
-    return x if 0 <= x < box_size else float32(0)  # rounding can land it just outside
-
-
-@inline
-def with_lpt(
-    value: float, own: float, psi_1: float, psi_2: float, first: float, second: float, period: float
-) -> float:
-    total = float32(own * value + first * psi_1 + second * psi_2)
-    return _into_box(total, period) if period else total
-
-
-@inline
-def leap(
-    state: tuple[float, ...], field: float, factors: Factors, box_size: float
-) -> tuple[float, float]:
-    """One `Step` of one component, from its position, momentum, ψ1 and ψ2."""
-    x, p, psi_1, psi_2 = state
-    kick, drift, force_1, force_2, drift_1, drift_2 = factors
-    p += kick * (field - force_1 * psi_1 - force_2 * psi_2)
-    return _into_box(x + (drift * p + drift_1 * psi_1 + drift_2 * psi_2), box_size), p
 
 
 @kernel

@@ -1,7 +1,12 @@
-"""Choosing where each rank simulates and bins, and refusing what its GPU cannot hold."""
+"""Choosing the device that each rank works on, and refusing what its GPU cannot hold.
+
+All ranks choose alike, as they would otherwise make different collective calls. torch is loaded
+only when it is needed, which simulating and binning on the CPU never do.
+"""
 
 from __future__ import annotations
 
+import math
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,32 +17,76 @@ from hpcosmo.core.errors import UserError, require_choice
 from hpcosmo.core.progress import log
 from hpcosmo.estimators.settings import DoubleBasisSettings, NetworkSettings, global_batch
 from hpcosmo.parallel.resources import gigabytes
+from hpcosmo.parallel.world import gather_on_node
 from hpcosmo.pipeline import cost
 
 if TYPE_CHECKING:
+    import torch
     from mpi4py.MPI import Intracomm
 
     from hpcosmo.dataset.geometry import Geometry
     from hpcosmo.pipeline.config import Config
 
 _DRIVER_FILES = "/dev/nvidiactl", "/dev/dxg"  # on Linux, and in WSL
-_PARTICLES_WORTH_A_GPU = 5e8  # a rank bins fewer before the GPU's kernels are even compiled
+# A rank bins this many particles on the CPU in the time that the GPU's kernels take to compile.
+_PARTICLES_WORTH_A_GPU = 5e8
+_USABLE_SHARE = 0.9  # of a GPU's free memory
+
+
+def local_device(comm: Intracomm, choice: str) -> torch.device:
+    """Where this rank trains and predicts: a GPU if every rank has one, else the CPU. Collective.
+
+    A node's ranks take its GPUs in turn, whether the launcher shows each of them one or all.
+    """
+    import torch
+
+    require_choice("device", choice, CHOICES)
+    if choice == "cpu":
+        return torch.device("cpu")
+    without_gpu = comm.allgather(torch.cuda.is_available()).count(False)
+    if without_gpu:
+        where = f" on {without_gpu} of {comm.size} ranks" if without_gpu < comm.size else ""
+        if choice == "cuda":
+            raise UserError(f"the device is 'cuda', but torch finds no GPU{where}")
+        if where:
+            log.warning("all ranks use the CPU, as torch finds no GPU%s", where)
+        return torch.device("cpu")
+    rank_on_node, _ = gather_on_node(comm, None)
+    device = torch.device("cuda", rank_on_node % torch.cuda.device_count())
+    torch.cuda.set_device(device)
+    # Float32 stays float32, so that a model predicts alike wherever it was calibrated.
+    torch.backends.cudnn.allow_tf32 = False
+    return device
+
+
+def room_on(device: torch.device | None, comm: Intracomm) -> float:
+    """Bytes that every rank can use on its GPU, which it may share with others. Collective.
+
+    It is infinite on the CPU, whose memory `require_memory` checks.
+    """
+    if device is None or device.type == "cpu":
+        return math.inf
+    import torch
+
+    torch.cuda.empty_cache()
+    free, _ = torch.cuda.mem_get_info(device)
+    identity = str(torch.cuda.get_device_properties(device).uuid)
+    sharers = gather_on_node(comm, identity)[1].count(identity)
+    return min(comm.allgather(_USABLE_SHARE * free / sharers))
 
 
 def choose_device(choice: str, comm: Intracomm) -> Device:
-    """A GPU for every rank, if its kernels agree with the host's; else the host. Collective."""
+    """Where this rank simulates and bins: its GPU, if that agrees with the host. Collective."""
     require_choice("device", choice, CHOICES)
     simulated = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
     driver = simulated or any(Path(name).exists() for name in _DRIVER_FILES)
     if choice == "cpu" or not (all(comm.allgather(driver)) or choice == "cuda"):
         return HOST  # without loading torch
-    from hpcosmo.parallel.gpus import local_device
-
     torch_device = local_device(comm, "cpu" if simulated else choice)
-    if not simulated and any(comm.allgather(torch_device.type == "cpu")):
+    if torch_device.type == "cpu" and not simulated:
         return HOST
     if not find_spec("numba_cuda"):
-        faults = ["numba-cuda is not installed; run pip install 'hpcosmo[cuda]'"]
+        faults = ["numba-cuda is not installed; install hpcosmo with its 'cuda' extra"]
     else:
         from hpcosmo.compute.gpu import Gpu
 
@@ -53,6 +102,7 @@ def choose_device(choice: str, comm: Intracomm) -> Device:
 
 
 def _fault(gpu: Device) -> str | None:
+    """Why a tiny simulation on this GPU cannot be trusted, if it cannot."""
     from hpcosmo.pipeline.gpu_check import TOLERANCE, differences
 
     try:
@@ -69,7 +119,7 @@ def device_for_binning(
     if choice == "auto" and sum(particles) < _PARTICLES_WORTH_A_GPU * comm.size:
         return HOST
     device = choose_device(choice, comm)
-    needed, room = geometry.gpu_bytes(max(particles)), device.room(comm)
+    needed, room = geometry.gpu_bytes(max(particles)), room_on(device.torch_device, comm)
     if needed > room and choice == "cuda":
         fitting = int(max(geometry.grid, geometry.spectrum_mesh) * (room / needed) ** (1 / 3))
         raise UserError(_too_large(needed, room, f"a grid of {fitting}³ would fit"))

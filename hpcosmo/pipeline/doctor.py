@@ -20,11 +20,10 @@ from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.layout import Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.writer import SharedFile
-from hpcosmo.parallel.gpus import local_device
 from hpcosmo.parallel.gradients import open_exchange
 from hpcosmo.parallel.resources import gigabytes, node_memory
 from hpcosmo.parallel.world import launched_tasks, load_mpi, on_root
-from hpcosmo.pipeline.device import choose_device
+from hpcosmo.pipeline.device import choose_device, local_device
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

@@ -16,8 +16,8 @@ from hpcosmo.estimators.settings import TrainingSettings
 from hpcosmo.models.applicability import terms_for_cubes
 from hpcosmo.models.files import load_models
 from hpcosmo.models.model import Model
-from hpcosmo.parallel.gpus import local_device
 from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline.device import local_device
 from hpcosmo.pipeline.folder import RunFolder
 from hpcosmo.pipeline.scoring import Scorer
 from hpcosmo.pipeline.train import split_cubes

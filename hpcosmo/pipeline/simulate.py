@@ -24,7 +24,7 @@ from hpcosmo.parallel.sharing import share_out
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline import cost
 from hpcosmo.pipeline.config import Config
-from hpcosmo.pipeline.device import choose_device, require_room
+from hpcosmo.pipeline.device import choose_device, require_room, room_on
 from hpcosmo.snapshots import gadget_hdf5
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Suite:
                 log.info("%s is complete", path)
                 return
             device = choose_device(self.config.runtime.device, comm)
-            require_room(self.config, device.room(comm))
+            require_room(self.config, room_on(device.torch_device, comm))
             memory = cost.simulation_memory(self.config, device.is_gpu)
             require_memory("the simulation", memory * (comm.rank < len(runs)), comm)
             work = partial(self._make_cubes, snapshots=snapshots, device=device)

@@ -22,12 +22,11 @@ from hpcosmo.estimators.protocol import State, TrainingJob
 from hpcosmo.estimators.settings import ESTIMATORS, TrainingSettings, wanted_estimators
 from hpcosmo.models.files import load_model, save_model
 from hpcosmo.models.model import Model
-from hpcosmo.parallel.gpus import local_device, room_on
 from hpcosmo.parallel.resources import keep_freed_memory, require_memory
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline import cost
 from hpcosmo.pipeline.config import Config, merged, override, read_tables, write_config
-from hpcosmo.pipeline.device import require_room_to_train
+from hpcosmo.pipeline.device import local_device, require_room_to_train, room_on
 from hpcosmo.pipeline.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -123,6 +122,7 @@ def train_estimators(
         job = TrainingJob(
             *(dataset, split, training.targets, training.seed, comm, checkpoint, config.runtime),
             *(device, fitted, summaries),
+            gpu_bytes=room_on(device, comm),
         )
         model = Model.fit(name, job, config.estimator_settings(name), recipe)
         on_root(comm, partial(_keep, model, folder))

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import cuda
 
-from hpcosmo.compute.devices import Array, gpu_of
+from hpcosmo.compute.devices import Array
+from hpcosmo.compute.gpu import gpu_of
 from hpcosmo.mesh.gpu import GpuGrid
 from hpcosmo.statistics.mode_sums import add_row_power
 

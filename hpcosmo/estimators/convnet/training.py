@@ -21,7 +21,6 @@ from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.protocol import TrainingJob
 from hpcosmo.estimators.settings import BASE_BATCH, NetworkSettings, global_batch
-from hpcosmo.parallel.gpus import room_on
 from hpcosmo.parallel.gradients import open_exchange
 from hpcosmo.parallel.stopping import Stopped, stop_requested
 from hpcosmo.parallel.world import on_root
@@ -42,10 +41,11 @@ def learning_rate(settings: NetworkSettings, batch_size: int, step: int, steps: 
 
 
 def _best_route(job: TrainingJob) -> str:
-    """Resident cubes may take two thirds of the GPU. Collective."""
-    cubes = 4 * len(job.split.train) * job.dataset.geometry.grid**3
-    fits = cubes < 2 / 3 * room_on(job.device, job.comm)
-    return "host" if job.device.type == "cpu" else "resident" if fits else "streamed"
+    """The training cubes stay on the GPU if they take under two thirds of it."""
+    if job.device.type == "cpu":
+        return "host"
+    cube_bytes = 4 * len(job.split.train) * job.dataset.geometry.grid**3
+    return "resident" if cube_bytes < 2 / 3 * job.gpu_bytes else "streamed"
 
 
 class Trainer:
