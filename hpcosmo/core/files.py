@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,17 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, default=lambda array: array.tolist()) + "\n")
 
 
+def require_own(path: Path, mark: str) -> None:
+    """Refuse to go on if a text file is there whose start lacks the mark that we write in it."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if mark.encode() not in file.read(4096):
+                raise UserError(
+                    f"{path}: was not made by hpcosmo from this input, and would be overwritten; "
+                    "rename it, or choose another output"
+                )
+
+
 def stamp(format_version: int) -> dict[str, Any]:
     """The version fields that every stored file carries."""
     return {"format_version": format_version, "hpcosmo_version": __version__}
@@ -74,13 +85,8 @@ def check_stamp(path: Path, fields: Mapping[str, Any], newest: int) -> None:
 
 
 def cache_folder(name: str) -> Path:
-    """A writable folder for results that can be computed again."""
+    """A folder for results that can be computed again. It may be read-only, or missing."""
     folder = Path(os.environ.get("HPCOSMO_CACHE") or user_cache_path("hpcosmo")) / name
-    try:
+    with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"{folder}: cannot make the cache folder ({error.strerror}); "
-            "set HPCOSMO_CACHE to a writable folder"
-        ) from error
     return folder

@@ -10,7 +10,7 @@ from hpcosmo.core.errors import UserError, suggest
 
 
 class Settings(BaseModel):
-    """A frozen group of settings that refuses unknown keys."""
+    """A frozen pydantic model that refuses unknown keys: the base of an estimator's settings."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -45,6 +45,10 @@ class Settings(BaseModel):
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
+
+    def require_same(self, path: Path, stored: Mapping[str, Any]) -> None:
+        """Refuse a file that other settings made. A key that it lacks counts as its default."""
+        require_same_settings(path, self.checked(stored, path).as_dict(), self.as_dict())
 
 
 def require_same_settings(path: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:

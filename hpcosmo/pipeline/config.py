@@ -1,15 +1,17 @@
 """The configuration of a run: a preset or a TOML file, with overrides."""
 
+import os
 import tomllib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeAlias
 
 import tomli_w
 from pydantic import Field, model_validator
 
+from hpcosmo.core import upgrades
 from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import check_stamp, stamp, write_text
 from hpcosmo.core.settings import Settings
@@ -20,8 +22,10 @@ from hpcosmo.pipeline.suite_settings import SuiteSettings
 
 FORMAT_VERSION = 2
 
-# What format 1 meant by the keys that it lacked.
-_FORMAT_1 = {"suite": {"vary_solver": False}}
+# A preset's name, a TOML file, or its tables.
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
+# {"suite.steps": 10}, or ["suite.steps=10"] as on the command line.
+Overrides: TypeAlias = Mapping[str, object] | Sequence[str]
 
 _PRESETS = files("hpcosmo.pipeline") / "presets"
 
@@ -74,45 +78,66 @@ class Config(Settings):
         return {name: getattr(self, name).as_dict() for name in names}
 
 
-def load_config(source: str, overrides: Sequence[str] = ()) -> Config:
-    """`source` is a preset's name or a file; each override is 'section.key=value'."""
-    return override(read_tables(source), overrides, source)
+def load_config(
+    source: ConfigSource, overrides: Overrides | None = None, device: str | None = None
+) -> Config:
+    return override(read_tables(source), overrides, device, name_of(source))
 
 
-def read_tables(source: str) -> dict[str, Any]:
+def name_of(source: ConfigSource | None) -> str:
+    """For messages."""
+    return "the settings" if source is None or isinstance(source, Mapping) else os.fspath(source)
+
+
+def read_tables(source: ConfigSource) -> dict[str, Any]:
+    """The tables of a source, on top of those of any preset that it names."""
     presets = {item.name.removesuffix(".toml"): item for item in _PRESETS.iterdir()}
-    file = presets.get(source, Path(source))
-    if not file.is_file():
-        raise UserError(f"{source}: is neither a file nor a preset; {suggest(source, presets)}")
-    try:
-        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{source}: is not valid TOML in UTF-8: {error}") from None
+    name = name_of(source)
+    if isinstance(source, Mapping):
+        tables = dict(source)
+    elif (file := presets.get(name, Path(name))).is_file():
+        try:
+            tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise UserError(f"{name}: is not valid TOML in UTF-8: {error}") from None
+    else:
+        raise UserError(f"{name}: is neither a file nor a preset; {suggest(name, presets)}")
     versions = {key: tables.pop(key, value) for key, value in stamp(FORMAT_VERSION).items()}
-    check_stamp(Path(source), versions, FORMAT_VERSION)
-    if versions["format_version"] == 1:
-        tables = merged(_FORMAT_1, tables)
+    check_stamp(Path(name), versions, FORMAT_VERSION)
+    tables = upgrades.config(tables, versions["format_version"])
     base = tables.pop("preset", None)
     if base is None:
         return tables
     if str(base) not in presets:
-        raise UserError(f"{source}: unknown preset '{base}'; {suggest(str(base), presets)}")
-    return merged(read_tables(base), tables)
+        raise UserError(f"{name}: unknown preset '{base}'; {suggest(str(base), presets)}")
+    return merged(read_tables(str(base)), tables)
 
 
-def override(tables: dict[str, Any], overrides: Sequence[str], source: object) -> Config:
-    for assignment in overrides:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise UserError(f"--set {assignment}: write KEY=VALUE, such as suite.steps=10")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = text.strip()  # a string whose quotes the shell took
+def override(
+    tables: dict[str, Any], overrides: Overrides | None, device: str | None, source: str
+) -> Config:
+    if isinstance(overrides, Mapping):
+        changes = list(overrides.items())
+    else:
+        changes = list(map(_parse_assignment, overrides or ()))
+    if device:
+        changes.append(("runtime.device", device))
+    for key, value in changes:
+        change: Any = value
         for name in reversed(key.strip().split(".")):
-            value = {name: value}
-        tables = merged(tables, value)
+            change = {name: change}
+        tables = merged(tables, change)
     return Config.checked(tables, source)
+
+
+def _parse_assignment(assignment: str) -> tuple[str, object]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise UserError(f"--set {assignment}: write KEY=VALUE, such as suite.steps=10")
+    try:
+        return key, tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, text.strip()  # a string whose quotes the shell took
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def training_config(
         tables = merged(tables, read_tables(str(folder.config)))
     if source:
         tables = merged(tables, read_tables(source))
-    return override(tables, overrides, source or "the settings")
+    return override(tables, overrides, None, source or "the settings")
 
 
 def _settings_of(dataset: Dataset) -> dict[str, Any]:
