@@ -42,7 +42,7 @@ def main(path: str, sample: str = "window") -> None:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "spectrum.txt"
             np.savetxt(file, np.column_stack([data["k"], data["power"][row], data["modes"]]))
-            return fit_spectrum_file(file, FixedParameters(h, n_s, omega_b), BOX_SIZE)
+            return fit_spectrum_file(file, FixedParameters(h=h, n_s=n_s, omega_b=omega_b), BOX_SIZE)
 
     fits = map_over_ranks(comm, rows, fit, "fit")
     if comm.rank == 0:

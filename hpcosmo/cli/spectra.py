@@ -37,7 +37,7 @@ def fit(
         from hpcosmo.cosmology.spectra import FixedParameters
         from hpcosmo.pipeline.fit import fit_spectrum_file
 
-        fixed = FixedParameters(h, n_s, omega_b)
+        fixed = FixedParameters(h=h, n_s=n_s, omega_b=omega_b)
         prediction = fit_spectrum_file(spectrum, fixed, box_size, redshift, k_max, theory, comm)
         warn_of_bounds(spectrum, prediction)
         if as_json:

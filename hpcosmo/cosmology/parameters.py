@@ -1,9 +1,13 @@
 """The list of cosmological parameters. Options, headers, priors and tables all follow it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, NamedTuple, get_type_hints
 
-from hpcosmo.core.errors import UserError
+from hpcosmo.core.errors import UserError, require_choice
+
+_EV_PER_OMEGA_NU_H2 = 93.14
+_FLAT = 2e-3  # a smaller |Ωk| is a header's rounding, or radiation; it changes growth by 0.1%
 
 
 class About(NamedTuple):
@@ -26,14 +30,40 @@ class Parameters:
     m_nu: Annotated[float, About("The neutrinos' summed mass in eV", (0, 3.0), r"M_\nu")] = 0.0
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():  # numpy's scalars and integers too
+            object.__setattr__(self, name, float(value))
         require_physical(**vars(self))
         if self.omega_b >= self.omega_m:
-            raise UserError(f"omega_b ({self.omega_b}) must be below omega_m ({self.omega_m})")
+            raise UserError(f"omega_b ({self.omega_b:g}) must be below omega_m ({self.omega_m:g})")
+        if self.omega_b >= self.omega_cold:
+            raise UserError(
+                f"omega_m ({self.omega_m:g}) must exceed omega_b ({self.omega_b:g}) plus the "
+                f"neutrinos' {self.omega_nu:.3g} (m_nu = {self.m_nu:g} eV), which it includes"
+            )
+        if self.w_0 + self.w_a > 0:
+            raise UserError(
+                f"w_0 + w_a ({self.w_0 + self.w_a:g}) must not be above 0: "
+                "such dark energy would dominate the early universe"
+            )
+
+    @property
+    def omega_nu(self) -> float:
+        """Ων, the massive neutrinos' part of `omega_m`."""
+        return neutrino_density(self.m_nu, self.h)
+
+    @property
+    def omega_cold(self) -> float:
+        """The rest of `omega_m`: cold dark matter and baryons."""
+        return self.omega_m - self.omega_nu
 
 
 PARAMETERS: dict[str, About] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(Parameters, include_extras=True).items()
+}
+
+DEFAULTS: dict[str, float] = {
+    field.name: field.default for field in fields(Parameters) if field.default is not MISSING
 }
 
 # All that a header, a table or the user can state about a snapshot.
@@ -43,9 +73,25 @@ FACTS = PARAMETERS | {
 }
 
 
+def neutrino_density(m_nu: float, h: float) -> float:
+    """Ων today, for a summed mass in eV."""
+    return m_nu / (_EV_PER_OMEGA_NU_H2 * h**2)
+
+
 def require_physical(**parameters: float | None) -> None:
     """Refuse any of the given values that lies outside its limits."""
     for name, value in parameters.items():
+        require_choice("parameter", name, FACTS)
         low, high = FACTS[name].limits
         if value is not None and not low <= value <= high:
             raise UserError(f"{name} must lie between {low:g} and {high:g}, not {value:g}")
+
+
+def flat_parameters(source: object, stated: Mapping[str, float]) -> dict[str, float]:
+    """The cosmological parameters among a file's facts. A curved universe is refused."""
+    if not abs(stated.get("omega_k", 0.0)) <= _FLAT:
+        raise UserError(
+            f"{source}: has curvature (omega_k = {stated['omega_k']:.3g}), "
+            "and hpcosmo's theory and solvers cover only flat universes"
+        )
+    return {name: float(stated[name]) for name in PARAMETERS if name in stated}

@@ -66,10 +66,10 @@ class Prior(Settings):
 
     omega_m: OmegaMatterRange = OmegaMatterRange()
     ln_1e10_a_s: AmplitudeNormal = AmplitudeNormal()
-    baryon_fraction: float = Field(default=FixedParameters.baryon_fraction, gt=0, lt=1)
+    baryon_fraction: float = Field(default=0.157, gt=0, lt=1)
     omega_b: float | Range | None = None
-    h: float | Range = FixedParameters.h
-    n_s: float | Range = FixedParameters.n_s
+    h: float | Range = 0.7
+    n_s: float | Range = 0.96
     design: Literal["latin", "sobol"] | None = None  # independent draws if not given
 
     @model_validator(mode="after")
@@ -127,5 +127,4 @@ class Prior(Settings):
 
 
 def _cosmology(fixed: FixedParameters, omega_m: float, sigma_8: float) -> Cosmology:
-    omega_b = fixed.baryons(omega_m)
-    return Cosmology(omega_m=omega_m, sigma_8=sigma_8, omega_b=omega_b, h=fixed.h, n_s=fixed.n_s)
+    return Cosmology(**vars(fixed.at(omega_m, sigma_8)))

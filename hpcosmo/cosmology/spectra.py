@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from hpcosmo.cosmology.boltzmann import LOG_K_HORIZON, REFERENCE_LN_A_S, CambRun
+from hpcosmo.core.errors import UserError, require_choice
+from hpcosmo.cosmology.boltzmann import LOG_K_HORIZON, MATTERS, REFERENCE_LN_A_S, CambRun, Matter
+from hpcosmo.cosmology.parameters import (
+    DEFAULTS,
+    Parameters,
+    flat_parameters,
+    neutrino_density,
+    require_physical,
+)
 from hpcosmo.parallel.sharing import map_over_ranks
 
 if TYPE_CHECKING:
@@ -18,17 +26,47 @@ if TYPE_CHECKING:
 Bounds = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class FixedParameters:
-    """What stays the same as Ωm and σ8 vary. Ωb is `omega_b` if given, else a fraction of Ωm."""
+BARYON_FRACTION = 0.157  # Ωb/Ωm, where nothing states Ωb
 
-    h: float = 0.7
-    n_s: float = 0.96
-    omega_b: float | None = None
-    baryon_fraction: float = 0.157
+
+class FixedParameters:
+    """What stays the same as Ωm and σ8 vary: any other parameters of `Cosmology`, by name.
+
+    `values` holds them with the defaults. Without `omega_b`, Ωb is `baryon_fraction` of Ωm.
+    """
+
+    def __init__(self, *, baryon_fraction: float = BARYON_FRACTION, **given: float | None) -> None:
+        for name in given:
+            require_choice("fixed parameter", name, DEFAULTS)
+        require_physical(**given)
+        self.baryon_fraction = baryon_fraction
+        self.values = {name: value for name, value in DEFAULTS.items() if name != "omega_b"}
+        self.values |= {name: value for name, value in given.items() if value is not None}
+
+    @classmethod
+    def from_stated(cls, source: object, stated: Mapping[str, float]) -> Self:
+        """From a file's facts, apart from its Ωm, σ8 and redshift. Curvature is refused."""
+        flat = flat_parameters(source, stated)
+        try:
+            return cls(**{name: value for name, value in flat.items() if name in DEFAULTS})
+        except UserError as error:
+            raise UserError(f"{source}: {error}") from None
 
     def baryons(self, omega_m: float) -> float:
-        return self.baryon_fraction * omega_m if self.omega_b is None else self.omega_b
+        return self.values.get("omega_b", self.baryon_fraction * omega_m)
+
+    @property
+    def least_omega_m(self) -> float:
+        """The Ωm at which baryons and neutrinos leave no cold dark matter."""
+        neutrinos = neutrino_density(self.values["m_nu"], self.values["h"])
+        if "omega_b" in self.values:
+            return self.values["omega_b"] + neutrinos
+        return neutrinos / (1 - self.baryon_fraction)
+
+    def at(self, omega_m: float, sigma_8: float = 1.0) -> Parameters:
+        """All the parameters."""
+        values = self.values | {"omega_b": self.baryons(omega_m)}
+        return Parameters(omega_m=omega_m, sigma_8=sigma_8, **values)
 
 
 class _LogAxis:
@@ -48,7 +86,10 @@ class _LogAxis:
 
 
 class SpectrumTable:
-    """P(k; Ωm, σ8) inside the given bounds. With `comm`, the ranks share the CAMB runs."""
+    """P(k; Ωm, σ8) inside the given bounds. With `comm`, the ranks share the CAMB runs.
+
+    The spectrum is that of the "total" or the "cold" `matter`; σ8 is always the total matter's.
+    """
 
     def __init__(
         self,
@@ -59,12 +100,14 @@ class SpectrumTable:
         redshift: float = 0.0,
         comm: Intracomm | None = None,
         most_runs: int = 16,
+        matter: Matter = "total",
     ) -> None:
+        require_choice("matter", matter, MATTERS)
         self.bounds = np.array([omega_m, sigma_8])
         self._omega_m, self._sigma_8 = _LogAxis(omega_m, most_runs), _LogAxis(sigma_8)
         amplitudes = self._sigma_8.nodes
         runs = [
-            CambRun(node, fixed.baryons(node), fixed.h, fixed.n_s, theory, redshift, amplitudes)
+            CambRun(fixed.at(node), theory, float(redshift), amplitudes)
             for node in self._omega_m.nodes
         ]
         if comm is None:
@@ -73,7 +116,7 @@ class SpectrumTable:
             outputs = map_over_ranks(comm, runs, CambRun.output, f"CAMB {theory}")
         log_power, self._log_horizon, self._log_sigma_8 = map(np.array, zip(*outputs, strict=True))
         # P/σ8² is what is interpolated, so a linear table serves every σ8 from one node.
-        self._log_shape = log_power - 2 * np.log(amplitudes)[:, None]
+        self._log_shape = log_power[:, MATTERS.index(matter)] - 2 * np.log(amplitudes)[:, None]
 
     def power(self, k: ArrayLike, omega_m: float, sigma_8: float) -> np.ndarray:
         """P(k) in (Mpc/h)³ at k in h/Mpc."""

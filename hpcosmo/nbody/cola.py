@@ -5,7 +5,8 @@ integrated, so large scales are exact however few the steps.
 """
 
 from hpcosmo.compute.devices import Array, zeros_like
-from hpcosmo.cosmology.growth import Growth, expansion_rate
+from hpcosmo.cosmology.background import expansion_rate
+from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY, Step, add_lpt, take_step
 
@@ -28,10 +29,11 @@ class Cola:
     def advance(self, a: float, kicked_from: float, kicked_to: float, a_next: float) -> None:
         from scipy.integrate import fixed_quad
 
-        n, growth, omega_m = _RESIDUAL_POWER, self._growth, self._growth.omega_m
-        force = 1.5 * omega_m / (a**2 * expansion_rate(omega_m, a))
+        n, growth, cosmology = _RESIDUAL_POWER, self._growth, self._growth.cosmology
+        # dp/da = 3/2 Ωcold g / (a² H/H0) and dx/da = p / (a³ H/H0), with p ∝ aⁿ within the step.
+        force = 1.5 * cosmology.omega_cold / (a**2 * expansion_rate(cosmology, a))
         kick = force * (kicked_to**n - kicked_from**n) / (n * a ** (n - 1))
-        path = fixed_quad(lambda b: b ** (n - 3) / expansion_rate(omega_m, b), a, a_next, n=16)[0]
+        path = fixed_quad(lambda b: b ** (n - 3) / expansion_rate(cosmology, b), a, a_next, n=16)[0]
         first, second = growth.factors(a)
         moved = growth.factors(a_next) - growth.factors(a)
         step = Step(kick, path / kicked_to**n, (first, second - first**2), (moved[0], moved[1]))

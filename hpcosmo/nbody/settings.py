@@ -6,7 +6,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.settings import Settings
-from hpcosmo.cosmology.growth import scale_factor_at
+from hpcosmo.cosmology.background import age_at, scale_factor_at
+from hpcosmo.cosmology.parameters import Parameters
 
 EvenSize = Annotated[int, Field(ge=4, le=8192, multiple_of=2)]
 Outputs = Field(default=None, min_length=1, max_length=1000)
@@ -80,17 +81,18 @@ class SimulationSettings(Settings):
     def outputs(self) -> int:
         return len(set(self.ages or self.redshifts or [0]))
 
-    def output_redshifts(self, omega_m: float, h: float) -> list[float]:
+    def output_redshifts(self, cosmology: Parameters) -> list[float]:
         """From the earliest to the latest."""
         if not self.ages:
             return sorted(set(self.redshifts or [self.redshift]), reverse=True)
-        redshifts = [1 / scale_factor_at(age, omega_m, h) - 1 for age in sorted(set(self.ages))]
-        if redshifts[0] >= self.initial_redshift or redshifts[-1] < 0:
+        ages = sorted(set(self.ages))
+        start, today = age_at(cosmology, 1 / (1 + self.initial_redshift)), age_at(cosmology, 1.0)
+        if ages[0] <= start or ages[-1] > today:
             raise UserError(
-                f"at omega_m = {omega_m:.4g} the ages run from redshift {redshifts[0]:.3g} to "
-                f"{redshifts[-1]:.3g}; keep them between initial_redshift and 0"
+                f"at omega_m = {cosmology.omega_m:.4g} and h = {cosmology.h:.4g} the ages must "
+                f"lie between initial_redshift and 0, that is from {start:.3g} to {today:.4g} Gyr"
             )
-        return redshifts
+        return [1 / scale_factor_at(cosmology, age) - 1 for age in ages]
 
     @property
     def gpu_bytes(self) -> int:

@@ -73,8 +73,8 @@ def run_simulation(
 
     COLA runs on `device`, and its particles stay there. P³M always runs on the host.
     """
-    redshifts = settings.output_redshifts(cosmology.omega_m, cosmology.h)
-    growth, device = Growth(cosmology.omega_m), device if settings.solver == "cola" else HOST
+    redshifts = settings.output_redshifts(cosmology)
+    growth, device = Growth(cosmology), device if settings.solver == "cola" else HOST
     outputs = integrate(_start(settings, growth, power, seed, device), _legs(settings, redshifts))
     for redshift, state in zip(redshifts, outputs, strict=True):
         yield Universe(*state, cosmology, settings.box_size, redshift)
@@ -82,7 +82,7 @@ def run_simulation(
 
 def evolve_particles(
     settings: SimulationSettings,
-    omega_m: float,
+    cosmology: Cosmology,
     redshifts: list[float],
     positions: np.ndarray,
     velocities: np.ndarray,
@@ -96,7 +96,7 @@ def evolve_particles(
     inside = np.ascontiguousarray(positions % box_size, np.float32)
     momenta = np.ascontiguousarray(velocities * (a / HUBBLE_VELOCITY), np.float32)
     gravity, weights = _gravity(settings, len(inside)), masses if np.ptp(masses) else None
-    solver = P3m(inside, momenta, Growth(omega_m), gravity, weights)
+    solver = P3m(inside, momenta, Growth(cosmology), gravity, weights)
     legs = _legs(settings, redshifts)
     with progress("evolve", sum(len(times) - 1 for times in legs)) as advance:
         yield from integrate(solver, legs, advance)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hpcosmo.core.errors import UserError
+from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.parameters import require_physical
 from hpcosmo.nbody.settings import SimulationSettings
 from hpcosmo.nbody.simulation import evolve_particles
@@ -33,7 +34,8 @@ def evolve_file(
     start = {"box_size": box_size, "initial_redshift": parameters["redshift"], "solver": "p3m"}
     side = max(6, 2 * round(count ** (1 / 3) / 2))
     settings = SimulationSettings.checked(start | {"particles": side} | choices, path)
-    redshifts = settings.output_redshifts(parameters["omega_m"], parameters.get("h", 0))
+    cosmology = Cosmology.from_stated(path, parameters, sigma_8=1.0)
+    redshifts = settings.output_redshifts(cosmology)
     paths = [output.with_stem(f"{output.stem}_{n:03d}") for n in range(len(redshifts))]
     paths = paths if len(paths) > 1 else [output]
     for one in paths:
@@ -47,7 +49,7 @@ def evolve_file(
         [np.full(one.count, one.particle_type, np.uint8) for one in snapshot.blocks]
     )
     states = evolve_particles(
-        settings, parameters["omega_m"], redshifts, positions, snapshot.velocities, masses
+        settings, cosmology, redshifts, positions, snapshot.velocities, masses
     )
     for target, redshift, state in zip(paths, redshifts, states, strict=True):
         species = {

@@ -50,7 +50,7 @@ def fit_spectrum_file(
     require_positive("the box size", box_size)
     require_positive("k_max", k_max)
     require_choice("theory", theory, ("halofit", "hmcode"))
-    require_physical(h=fixed.h, n_s=fixed.n_s, omega_b=fixed.omega_b, redshift=redshift)
+    require_physical(redshift=redshift)
     try:
         bands = Bands(spectrum.k, _modes(spectrum, box_size, k_max), box_size, k_max, _BANDS)
     except UserError as error:
@@ -73,12 +73,12 @@ def fit_spectrum_file(
             table, bands, power, noise + covariance.theory_error(bands, theory, fixed, centre)
         )
 
-    lowest = max(OMEGA_M_BOUNDS[0], (fixed.omega_b or 0) + _LEAST_DARK_MATTER)
+    lowest = max(OMEGA_M_BOUNDS[0], fixed.least_omega_m + _LEAST_DARK_MATTER)
     best = _zoom_in(fit_within, np.array([(lowest, OMEGA_M_BOUNDS[1]), SIGMA_8_BOUNDS]))
     log.info(
         "χ² = %.1f for %d degrees of freedom; held fixed: Ωb = %.4g, h = %g, n_s = %g, z = %g",
         *(best.chi_squared, best.degrees_of_freedom),
-        *(fixed.baryons(best.values[0]), fixed.h, fixed.n_s, redshift),
+        *(fixed.baryons(best.values[0]), fixed.values["h"], fixed.values["n_s"], redshift),
     )
     scatter = best.covariance
     if chdtrc(best.degrees_of_freedom, best.chi_squared) < _POOR_FIT:

@@ -118,7 +118,7 @@ class Search:
     def _cosmology(self, point: np.ndarray) -> Cosmology:
         fixed, varied = self._fixed, self.parameters(point)
         return Cosmology(
-            **varied, omega_b=fixed.baryons(varied["omega_m"]), h=fixed.h, n_s=fixed.n_s
+            **varied, omega_b=fixed.baryons(varied["omega_m"]), h=fixed.values["h"], n_s=fixed.values["n_s"]
         )
 
     def _resume(self, path: Path) -> tuple[np.ndarray, np.ndarray]:

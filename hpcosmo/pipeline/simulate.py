@@ -66,7 +66,7 @@ class Suite:
         rows = [
             draw.parameters | {"redshift": redshift}
             for draw in self.draws
-            for redshift in settings.output_redshifts(draw.cosmology.omega_m, draw.cosmology.h)
+            for redshift in settings.output_redshifts(draw.cosmology)
         ]
         numbers = [row // settings.outputs for row in range(len(rows))]
         families = [nuisances.family_of(settings, number).name for number in numbers]

@@ -45,7 +45,7 @@ def test_interpolation_matches_a_direct_run(theory):
 
 def test_camb_runs_once_for_all_amplitudes(cosmology, monkeypatch):
     today = cosmology.linear_power(0.1)
-    monkeypatch.delattr(CambRun, "_compute")
+    monkeypatch.delattr(CambRun, "compute")
     assert replace(cosmology, sigma_8=0.417).linear_power(0.1) == pytest.approx(today / 4)
 
 

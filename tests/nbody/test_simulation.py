@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from hpcosmo import UserError, power_spectrum, simulate, simulate_epochs
+from hpcosmo import Cosmology, UserError, power_spectrum, simulate, simulate_epochs
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.cola import Cola
 from hpcosmo.nbody.gravity import MeshPotential
@@ -31,7 +31,7 @@ def test_large_scales_recover_the_input_spectrum(cosmology, particles, mesh, red
 
 def test_plane_wave_follows_the_exact_solution():
     """In one dimension the Zel'dovich approximation is exact until shells cross."""
-    size, box_size, growth = 80, 100.0, Growth(1.0)
+    size, box_size, growth = 80, 100.0, Growth(Cosmology(omega_m=1.0, sigma_8=1.0))
     psi = np.zeros((2, size**3, 3), np.float32)
     psi[0, :, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
     start = lattice(size, box_size, np.full(3, box_size / 320))

@@ -26,8 +26,9 @@ def theory_error(bands: Bands, theory: str, fixed: FixedParameters, omega_m: flo
     It is smooth in k, and grows as the spectrum tilts away from the concordance cosmology, near
     which the formulae were calibrated. Strong baryon wiggles add a rough part.
     """
-    baryons = fixed.baryons(omega_m) / omega_m
-    tilt = np.log(omega_m * fixed.h / 0.21) + 1.5 * (fixed.n_s - 0.96) - 1.5 * (baryons - 0.157)
+    cosmology = fixed.at(omega_m)
+    baryons, h, n_s = cosmology.omega_b / omega_m, cosmology.h, cosmology.n_s
+    tilt = np.log(omega_m * h / 0.21) + 1.5 * (n_s - 0.96) - 1.5 * (baryons - 0.157)
     distance = np.log(bands.k[:, None] / bands.k) / _THEORY_COHERENCE
     smooth = np.hypot(_THEORY_ERROR[theory], _ERROR_PER_TILT * tilt) ** 2 * np.exp(
         -(distance**2) / 2

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.settings import Settings
-from hpcosmo.cosmology.growth import expansion_rate
+from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.halos.catalogue import Catalogue
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY
 
@@ -43,7 +43,8 @@ def observe(catalogue: Catalogue, survey: Survey, number: int) -> Iterator[tuple
     Galaxies are members drawn at random, anew for each axis; `number` keys the draws.
     """
     box_size, index, a = catalogue.box_size, catalogue.halo_index, 1 / (1 + catalogue.redshift)
-    hubble = HUBBLE_VELOCITY * a * expansion_rate(catalogue.omega_m, a)
+    cosmology = Cosmology(omega_m=catalogue.omega_m, sigma_8=1.0)
+    hubble = HUBBLE_VELOCITY * a * cosmology.expansion_rate(catalogue.redshift)
     if survey.interlopers and box_size * hubble < 2 * survey.velocity_cut:
         raise UserError(
             f"a box of {box_size:g} Mpc/h is shorter than the cylinder of interlopers; "
