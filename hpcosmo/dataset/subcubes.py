@@ -26,7 +26,8 @@ def block_means(density: np.ndarray, per_side: int) -> np.ndarray:
     edges, nodes = np.linspace(0, grid, per_side + 1)[:, None], np.arange(grid + 1)
     shares = np.diff(np.clip(edges - nodes + 0.5, 0, 1), axis=0) * per_side / grid
     shares[:, 0] += shares[:, -1]  # the first node's voxel straddles the boundary
-    return np.einsum("ai,bj,ck,ijk->abc", *[shares[:, :-1]] * 3, density, optimize=True)
+    shares = shares[:, :-1]
+    return np.tensordot(shares, [shares @ plane @ shares.T for plane in density], 1)
 
 
 def cut_subcubes(
