@@ -1,55 +1,76 @@
 """The parameters of a set of snapshots, from their headers and a table."""
 
-import math
-import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from hpcosmo.core.agreement import agree, option_name
 from hpcosmo.core.errors import UserError
+from hpcosmo.core.progress import log
+from hpcosmo.cosmology.parameters import DEFAULTS
 from hpcosmo.snapshots.headers import Header
-from hpcosmo.snapshots.labels.matching import Located, match_rows, simulation_paths
+from hpcosmo.snapshots.labels.matching import match_rows
+from hpcosmo.snapshots.labels.names import with_derived
+from hpcosmo.snapshots.labels.paths import cosmology_of, locate_all, simulation_numbers
 from hpcosmo.snapshots.labels.table import ParameterTable
 
-# Tables are rounded, and headers may be in single precision.
-_AGREEMENT = {"rel_tol": 2e-3, "abs_tol": 5e-4}
+# What a dataset without these labels is taken to have.
+_IMPLIED = {name: DEFAULTS[name] for name in ("w_0", "w_a", "m_nu")} | {"omega_k": 0.0}
 
 
 def label_snapshots(
-    entries: Sequence[Header], table_path: Path | None, first_row: int | None
+    headers: Sequence[Header], table_path: Path | None, first_row: int | None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The parameters that every snapshot has, and a number for each snapshot's simulation."""
-    located = [
-        # Not resolved: a link's name is the user's label.
-        Located(Path(os.path.abspath(entry.path)), entry.stacked, entry.parameters.get("redshift"))  # noqa: PTH100
-        for entry in entries
-    ]
-    labels = [entry.parameters for entry in entries]
-    simulations: Sequence[Hashable] = simulation_paths(located)
-    if table_path:
-        table = ParameterTable(table_path)
-        shared = {"omega_m", "h", "sigma_8"}.intersection(table.parameters(0), *labels)
-        checkable = len(table) > 1 and any(
-            not math.isclose(table.parameters(0)[name], table.parameters(1)[name], **_AGREEMENT)
-            for name in shared
-        )
-        rows = match_rows(located, table, first_row, checkable)
-        labels = [_combined(entry, table, row) for entry, row in zip(entries, rows, strict=True)]
-    names = [name for name in labels[0] if all(name in row for row in labels)]
-    numbers = {simulation: n for n, simulation in enumerate(dict.fromkeys(simulations))}
-    return (
-        {name: np.array([row[name] for row in labels]) for name in names},
-        np.array([numbers[simulation] for simulation in simulations]),
+    """Each parameter's value for every snapshot, and a number for each snapshot's simulation.
+
+    Snapshots share a number where their paths, headers and rows show them to be outputs of one
+    simulation. Those with different numbers may still share their phases.
+    """
+    table = ParameterTable(table_path) if table_path else None
+    several_rows = table is not None and len(table) > 1
+    snapshots = locate_all(headers, table_path if several_rows else None)
+    labels, rows = [header.parameters for header in headers], None
+    if table is not None:
+        rows = match_rows(snapshots, table, first_row)
+        labels = [_combined(header, table, row) for header, row in zip(headers, rows, strict=True)]
+    simulations = simulation_numbers(
+        snapshots, list(map(cosmology_of, labels)), rows if several_rows else None
     )
+    names = _stated_by_all(headers, labels)
+    return {name: np.array([row[name] for row in labels]) for name in names}, np.array(simulations)
 
 
-def _combined(entry: Header, table: ParameterTable, row: int) -> dict[str, float]:
+def _combined(header: Header, table: ParameterTable, row: int) -> dict[str, float]:
+    # The header may complete the row: its h turns the row's Ωb h² into Ωb, for one.
     listed = table.parameters(row)
-    for name, value in entry.parameters.items():
-        if not math.isclose(listed.get(name, value), value, **_AGREEMENT):
+    helping = {name: value for name, value in header.parameters.items() if name in ("h", "omega_m")}
+    listed = listed | with_derived(table.place(row), helping | listed)
+    for name, value in header.parameters.items():
+        if not agree(listed.get(name, value), value):
             raise UserError(
-                f"{entry.name}: its header has {name} = {value:.6g}, but {table.place(row)} has "
+                f"{header.name}: its header has {name} = {value:.6g}, but {table.place(row)} has "
                 f"{listed[name]:.6g}; correct the table, or see --first-row"
             )
-    return entry.parameters | listed
+    return header.parameters | listed
+
+
+def _stated_by_all(headers: Sequence[Header], labels: Sequence[dict[str, float]]) -> list[str]:
+    """The names of the labels. One that only some snapshots have must be safe to leave out."""
+    complete = []
+    for name in dict.fromkeys(name for row in labels for name in row):
+        silent = [one for one, row in zip(headers, labels, strict=True) if name not in row]
+        if not silent:
+            complete.append(name)
+        elif name == "redshift" or name in _IMPLIED:
+            for header, row in zip(headers, labels, strict=True):
+                if name in row and not (name in _IMPLIED and agree(row[name], _IMPLIED[name])):
+                    raise UserError(
+                        f"{silent[0].name}: does not state its {name}, while {header.name} has "
+                        f"{row[name]:g}; give {option_name(name)}, or a '{name}' column in --params"
+                    )
+        else:
+            log.warning(
+                "%s does not state %s, so no cube is labelled with it", silent[0].name, name
+            )
+    return complete
