@@ -1,6 +1,7 @@
 """The list of cosmological parameters. Options, headers, priors and tables all follow it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, NamedTuple, get_type_hints
 
@@ -87,9 +88,22 @@ def require_physical(**parameters: float | None) -> None:
             raise UserError(f"{name} must lie between {low:g} and {high:g}, not {value:g}")
 
 
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Begin any complaint about parameters with the file or setting that gave them."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from None
+
+
+def is_flat(omega_k: float) -> bool:
+    return abs(omega_k) <= _FLAT
+
+
 def flat_parameters(source: object, stated: Mapping[str, float]) -> dict[str, float]:
     """The cosmological parameters among a file's facts. A curved universe is refused."""
-    if not abs(stated.get("omega_k", 0.0)) <= _FLAT:
+    if not is_flat(stated.get("omega_k", 0.0)):
         raise UserError(
             f"{source}: has curvature (omega_k = {stated['omega_k']:.3g}), "
             "and hpcosmo's theory and solvers cover only flat universes"
