@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from hpcosmo.core.errors import UserError
+from hpcosmo.core.chunks import pieces
+from hpcosmo.mesh.assignment import CHUNK
+from hpcosmo.snapshots.units import Unit
 
 RowReader = Callable[[Any], np.ndarray]
 
-DARK_MATTER = 1
+GAS, DARK_MATTER, STARS = 0, 1, 4  # Gadget's particle types
+PECULIAR_KM_S = Unit()
+IN_MEMORY = "memory"  # the format of arrays and simulations
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,12 @@ class Block:
     positions: RowReader
     masses: float | RowReader = 1.0  # one for all, or one each
     velocities: RowReader | None = None
+
+    def total_mass(self) -> float:
+        masses = self.masses
+        if not callable(masses):
+            return masses * self.count
+        return float(sum(masses(rows).sum(dtype=float) for rows in pieces(self.count, CHUNK)))
 
 
 @dataclass(frozen=True)
@@ -39,16 +49,20 @@ class ReadyGrids:
 
 @dataclass(frozen=True)
 class Contents:
+    """A unit is None where the file is silent, and words until something needs its value."""
+
     format: str
     files: list[Path]
     blocks: list[Block]
     box_size: float | None = None
-    length_unit: float | None = None  # in Mpc/h, where the file states it
-    velocity_unit: float = 1.0  # in peculiar km/s
+    length_unit: Unit | str | None = None
+    velocity_unit: Unit | str = PECULIAR_KM_S
+    mass_unit: Unit | str | None = None
     parameters: dict[str, float] = field(default_factory=dict)  # redshift, omega_m, h, …
     grids: ReadyGrids | None = None
-    only_groups: bool = False  # particles outside halos are missing
-    inner_files: list[Path] = field(default_factory=list)  # what is read inside a folder
+    only_groups: bool = False  # it holds halos or their members, and none of the other matter
+    neutrino_type: int | None = None  # the particle type, if any, that is massive neutrinos
+    inner_files: list[Path] = field(default_factory=list)  # read through a folder or a link
     given: frozenset[str] = frozenset()  # the parameters that the user supplied
 
 
@@ -64,17 +78,15 @@ def raw_reader(path: Path, dtype: str, offset: int, count: int, columns: int) ->
     return read
 
 
-def stated(path: Path, **parameters: float | None) -> dict[str, float]:
-    """The header values that are set: codes leave the others at zero.
+def scaled(reader: RowReader, factor: float) -> RowReader:
+    return lambda rows: reader(rows) * factor
 
-    A redshift of 0 counts only beside a matter density: other runs are not cosmological.
-    """
-    known = {name: float(value) for name, value in parameters.items() if value}
-    if parameters.get("redshift") is not None and "omega_m" in known:
-        known.setdefault("redshift", 0.0)
-    if abs(known.get("redshift", 1)) < 1e-9:
-        known["redshift"] = 0.0
-    for name, value in known.items():
-        if not -1 < value < 1e4:
-            raise UserError(f"{path}: its header has {name} = {value:g}; the file is damaged")
-    return known
+
+def in_box_units(integers: RowReader, box_size: float) -> RowReader:
+    """For positions stored as unsigned integers, whose whole range spans the box."""
+
+    def read(rows: slice) -> np.ndarray:
+        values = integers(rows)
+        return values * (box_size / 256.0**values.itemsize)
+
+    return read

@@ -10,13 +10,13 @@ import numpy as np
 from hpcosmo.compute.devices import to_host
 from hpcosmo.core.chunks import pieces
 from hpcosmo.core.files import replacing, stamp
-from hpcosmo.cosmology.growth import CRITICAL_DENSITY
 from hpcosmo.cosmology.parameters import PARAMETERS
 from hpcosmo.mesh.assignment import CHUNK
 from hpcosmo.nbody.simulation import Universe
 from hpcosmo.snapshots.contents import DARK_MATTER
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5
-from hpcosmo.snapshots.units import MEGAPARSEC_CM
+from hpcosmo.snapshots.scales import GADGET_MASS, mean_mass
+from hpcosmo.snapshots.units import MEGAPARSEC_CM, SOLAR_MASS_G
 
 
 class Species(NamedTuple):
@@ -43,24 +43,26 @@ def write_species(
     parameters: dict[str, float],
     settings: dict[str, Any],
 ) -> None:
-    """One Gadget HDF5 file, in Mpc/h, 10¹⁰ M☉/h and Gadget's km/s / √a."""
+    """One Gadget HDF5 file, in Mpc/h, 10¹⁰ M☉/h and Gadget's km/s / √a.
+
+    The particles are the cold matter. All of `parameters` are kept in the group `hpcosmo`.
+    """
     a, omega_m = 1 / (1 + parameters["redshift"]), parameters["omega_m"]
     counts = np.zeros(max(6, max(by_type) + 1), np.uint64)
     counts[list(by_type)] = [len(one.positions) for one in by_type.values()]
     total, table = int(counts.sum()), np.zeros(len(counts))
-    mean_mass = omega_m * CRITICAL_DENSITY * box_size**3 / total
+    mean = mean_mass(path, parameters, box_size, total) / GADGET_MASS
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
         for kind, (positions, peculiar, masses) in by_type.items():
             group, count = file.create_group(f"PartType{kind}"), len(positions)
             group["Coordinates"] = positions
             if np.ptp(masses):
-                group["Masses"] = mean_mass * masses
+                group["Masses"] = mean * masses
             else:
-                table[kind] = mean_mass * np.max(masses)
+                table[kind] = mean * np.max(masses)
             velocities = group.create_dataset("Velocities", (count, 3), np.float32)
-            numbers = group.create_dataset(
-                "ParticleIDs", (count,), np.min_scalar_type(total | 1 << 31)
-            )
+            id_type = np.uint32 if total < 2**32 else np.uint64
+            numbers = group.create_dataset("ParticleIDs", (count,), id_type)
             for rows in pieces(count, CHUNK):
                 velocities[rows] = peculiar[rows] / a**0.5
                 numbers[rows] = np.arange(rows.start, rows.stop) + int(counts[:kind].sum()) + 1
@@ -78,7 +80,7 @@ def write_species(
             OmegaLambda=1 - omega_m,
             HubbleParam=parameters.get("h", 0.0),
             UnitLength_in_cm=MEGAPARSEC_CM,
-            UnitMass_in_g=1.98841e43,
+            UnitMass_in_g=GADGET_MASS * SOLAR_MASS_G,
             UnitVelocity_in_cm_per_s=1e5,
         )
         record = file.create_group("hpcosmo").attrs

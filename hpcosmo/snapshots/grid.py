@@ -44,6 +44,8 @@ class GridSnapshot(Snapshot):
 
     @cached_property
     def digest(self) -> str:
+        if not 0 <= (self.index or 0) < self.grids.count:
+            self.require_readable()
         with reading(self.path):
             return digest_of(self.contents, self.index)
 

@@ -7,11 +7,18 @@ import h5py
 import numpy as np
 
 from hpcosmo.snapshots.contents import RowReader
+from hpcosmo.snapshots.snapshot import reading
 
 
 def open_hdf5(path: Path) -> h5py.File:
     """Open for reading, without the locks that many parallel file systems lack."""
-    return h5py.File(path, "r", locking=False)
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        # This process has it open already, and HDF5 shares it only with the same kind of lock.
+        return h5py.File(path, "r")
 
 
 def row_reader(path: Path, name: str) -> RowReader:
@@ -35,3 +42,17 @@ def attributes(file: h5py.File, *groups: str) -> dict[str, Any]:
     return {
         name: np.ravel(value)[0] if np.size(value) == 1 else value for name, value in found.items()
     }
+
+
+def files_behind(path: Path, dataset: h5py.Dataset) -> set[Path]:
+    """The other files that a virtual or linked dataset is read from.
+
+    Each is opened here, since HDF5 would read zeros in place of a missing one.
+    """
+    owner = Path(dataset.file.filename)
+    names = {part.file_name for part in dataset.virtual_sources()} if dataset.is_virtual else set()
+    sources = {owner, *(owner.parent / name for name in names - {"."})} - {path}
+    for source in sources:
+        with reading(source), open_hdf5(source):
+            pass
+    return sources

@@ -1,10 +1,10 @@
 """Telling whether two inputs are the same one, and whether an input has changed."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from hpcosmo.core.digests import digest
 from hpcosmo.snapshots.contents import Block, Contents, ReadyGrids
 
 _WINDOWS = 64  # evenly spread samples of the particles
@@ -20,18 +20,16 @@ def digest_of(contents: Contents, grid_index: int | None = None) -> str:
         if name not in contents.given
     }
     counts = [(block.particle_type, block.count) for block in contents.blocks]
-    summary = hashlib.sha256(repr((stated, float(contents.box_size or 0), counts)).encode())
     grids = contents.grids
-    for values in _grid_sample(grids, grid_index) if grids else _particle_sample(contents.blocks):
-        summary.update(np.ascontiguousarray(values, "<f8").data)
-    return summary.hexdigest()[:16]
+    sample = _grid_sample(grids, grid_index) if grids else _particle_sample(contents.blocks)
+    data = [digest(np.asarray(values, "<f8")) for values in sample]
+    return digest(stated, float(contents.box_size or 0), counts, data)
 
 
 def stamp_of(contents: Contents) -> str:
     """Changes whenever one of the files is written or replaced."""
     states = [path.stat() for path in (*contents.files, *contents.inner_files) if path.is_file()]
-    marks = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
-    return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+    return digest([(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states])
 
 
 def _particle_sample(blocks: list[Block]) -> Iterator[np.ndarray]:
@@ -55,6 +53,8 @@ def _grid_sample(grids: ReadyGrids, index: int | None) -> Iterator[np.ndarray]:
     indices: Iterable[int] = range(grids.count) if index is None else [index]
     cells = grids.size**3 * (grids.count if index is None else 1)
     stride = -(-cells // _SAMPLED_CELLS)
+    firsts = range(0, grids.size, stride)
+    slabs = [slice(first, first + 1) for first in firsts] if stride > 1 else [slice(0, grids.size)]
     for one in indices:
-        for plane in range(0, grids.size, stride):
-            yield grids.planes(one, slice(plane, plane + 1))
+        for planes in slabs:
+            yield grids.planes(one, planes)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots.formats import bigfile, gadget_binary
+from hpcosmo.snapshots.formats import bigfile, gadget_binary, picola
 
 _SET_ENDING = re.compile(r"(\.\d+)?(\.hdf5|\.h5)?$", re.IGNORECASE)
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PK\x03\x04": "npz", b"\x89HDF": "hdf5"}
@@ -15,7 +15,7 @@ _SIGNATURES = {b"\x93NUMPY": "npy", b"PK\x03\x04": "npz", b"\x89HDF": "hdf5"}
 def kind_of(path: Path) -> str:
     """The kind of container, by its first bytes; "text" if nothing else."""
     if path.is_dir():
-        return "bigfile" if bigfile.header_folder(path) else "folder"
+        return "bigfile" if bigfile.recognises(path) else "folder"
     with path.open("rb") as file:
         start = file.read(8)
     if gadget_binary.byte_order(start):
@@ -51,6 +51,9 @@ def locate(path: Path) -> Path:
     if path.is_dir():
         inside = [item for item in path.iterdir() if item.exists() and item.name[0] != "."]
         found = [item for item in inside if kind_of(item) not in ("text", "folder")]
+        found = found or [
+            item for item in inside if picola.recognises(item) and item.suffix != ".info"
+        ]
     else:
         beside = path.parent.glob(f"{glob.escape(path.name)}.*")
         found = [item for item in beside if _SET_ENDING.fullmatch(item.name[len(path.name) :])]

@@ -1,13 +1,14 @@
 """From a path to a snapshot: its format, its particle types and its scale."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
 
-from hpcosmo.core.agreement import stated_or_given
+import numpy as np
+
+from hpcosmo.core.agreement import option_name, stated_or_given
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.cosmology.parameters import FACTS, require_physical
 from hpcosmo.mesh.stencils import ORDERS
@@ -15,9 +16,11 @@ from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
 from hpcosmo.snapshots.formats import (
     arrays,
     bigfile,
+    concept,
     cosmoflow,
     gadget_binary,
     gadget_hdf5,
+    picola,
     swift,
     text,
 )
@@ -25,69 +28,167 @@ from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.hdf5 import open_hdf5
 from hpcosmo.snapshots.locating import kind_of, locate
 from hpcosmo.snapshots.particles import ParticleSnapshot
+from hpcosmo.snapshots.scales import box_and_unit
 from hpcosmo.snapshots.snapshot import Snapshot, reading
-from hpcosmo.snapshots.units import named_unit, unit_from_density, unit_from_extent
+from hpcosmo.snapshots.units import as_unit
+
+_HDF5_FORMATS = (swift, gadget_hdf5, concept, cosmoflow)
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What to read from a file, and what the file does not say."""
+    """What to read from a file, and what the file does not say.
 
-    box_size: float | None = None  # Mpc/h
-    length_unit: str | None = None  # Mpc/h, kpc/h, Mpc or kpc
-    types: Sequence[int] | None = (DARK_MATTER,)  # Gadget's particle types; None for all
-    array: str | None = None  # in an .npz or a plain HDF5 file
-    index: int | None = None  # among a file's ready-made grids
-    scheme: str | None = None  # that a ready-made grid was painted with
-    parameters: Mapping[str, float] = field(default_factory=dict)  # redshift, omega_m, h, …
+    - `box_size`: in Mpc/h
+    - `length_unit`, `velocity_unit`, `mass_unit`: in words, such as "kpc/h", "km/s sqrt(a)" or
+      "1e10 Msun/h"; they overrule the file's own
+    - `types`: Gadget's particle types, or None for all; by default the dark matter
+    - `array`: the name of the positions or grid in an .npz, plain HDF5 or bigfile file
+    - `index`: which of a file's ready-made grids
+    - `scheme`: "ngp", "cic", "tsc" or "pcs", with which a ready-made grid was painted
+    - `parameters`: `redshift`, `omega_k` and those of `Cosmology`, where the file is silent
+    - `unweighted`: count all particles alike, whatever masses the file gives them
+    """
+
+    box_size: float | None = None
+    length_unit: str | None = None
+    types: Sequence[int] | None = (DARK_MATTER,)
+    array: str | None = None
+    index: int | None = None
+    scheme: str | None = None
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    velocity_unit: str | None = None
+    mass_unit: str | None = None
+    unweighted: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("length_unit", "velocity_unit", "mass_unit", "array", "scheme"):
+            _require_kind(name, getattr(self, name), str, "text")
+        for name, number in {**self.parameters, "box_size": self.box_size}.items():
+            _require_kind(name, number, Real, "a number")
+        _require_kind("index", self.index, Integral, "a whole number")
+        if self.types is not None:  # one type may be given as a bare number
+            object.__setattr__(self, "types", tuple(np.ravel(self.types).tolist()))
+        for number in self.types or ():
+            _require_kind("each of types", number, Integral, "a whole number")
+        if self.box_size is not None:
+            require_positive("the box size", self.box_size)
+        if self.scheme:
+            require_choice("assignment scheme", self.scheme.lower(), ORDERS)
+        for name in self.parameters:
+            require_choice("parameter", name, FACTS)
 
 
 def open_snapshot(
-    path: str | os.PathLike[str], box_size: float | None = None, **options: Any
+    path: str | os.PathLike[str],
+    box_size: float | None = None,
+    *,
+    length_unit: str | None = None,
+    velocity_unit: str | None = None,
+    mass_unit: str | None = None,
+    types: int | Sequence[int] | None = DARK_MATTER,
+    unweighted: bool = False,
+    array: str | None = None,
+    index: int | None = None,
+    scheme: str | None = None,
+    **parameters: float,
 ) -> Snapshot:
     """Read a snapshot's headers; its particles or grid stay on disk until asked for.
 
-    The options are the fields of `ReadOptions`.
+    `path` names a file, any part of a set, its stem or its folder. The keywords are those of
+    `ReadOptions`. `parameters` (`redshift`, `omega_m`, `h`, …) supply what the file does not
+    state, and must agree with what it does. The result is a `Snapshot`.
     """
-    return open_with(Path(path), ReadOptions(box_size, **options))
+    options = ReadOptions(
+        box_size=box_size,
+        length_unit=length_unit,
+        velocity_unit=velocity_unit,
+        mass_unit=mass_unit,
+        types=[types] if isinstance(types, int) else types,
+        unweighted=unweighted,
+        array=array,
+        index=index,
+        scheme=scheme,
+        parameters=parameters,
+    )
+    return open_with(Path(path), options)
 
 
 def open_with(path: Path, options: ReadOptions) -> Snapshot:
-    if options.box_size is not None:
-        require_positive("the box size", options.box_size)
-    scheme = options.scheme and options.scheme.lower()
-    if scheme:
-        require_choice("assignment scheme", scheme, ORDERS)
     with reading(path):
         path = locate(path)
-        contents = with_given(path, _read(path, options.array), options.parameters)
-        if contents.grids:
-            return GridSnapshot(path, contents, options.box_size, options.index, scheme)
-        blocks = _select(path, contents, options.types)
-        box_size, unit = _scale(path, contents, options.box_size, options.length_unit)
-        return ParticleSnapshot(path, contents, box_size, blocks, unit)
+        contents = _read(path, options.array)
+    contents = _with_given(path, _with_units(contents, options), options.parameters)
+    if contents.grids:
+        box_size, _ = box_and_unit(path, contents, options.box_size)
+        scheme = options.scheme and options.scheme.lower()
+        return GridSnapshot(path, contents, box_size, options.index, scheme)
+    blocks = _select(path, contents, options.types)
+    if options.unweighted:
+        blocks = [replace(block, masses=1.0) for block in blocks]
+    with reading(path):  # the masses may have to tell the unit
+        box_size, unit = box_and_unit(path, contents, options.box_size)
+    return ParticleSnapshot(path, contents, box_size, blocks, unit)
 
 
-def with_given(path: Path, contents: Contents, given: Mapping[str, float]) -> Contents:
+def completed(snapshot: Snapshot, options: ReadOptions) -> Snapshot:
+    """An open snapshot, with the options' box size and parameters where it has none."""
+    path, known = snapshot.path, {"box_size": snapshot.box_size} if snapshot.box_size else {}
+    box_size = stated_or_given(path, known, {"box_size": options.box_size}).get("box_size")
+    contents = _with_given(path, snapshot.contents, options.parameters)
+    if not isinstance(snapshot, ParticleSnapshot):
+        return replace(
+            snapshot, contents=contents, box_size=box_and_unit(path, contents, box_size)[0]
+        )
+    unit = snapshot.length_unit
+    if not (snapshot.box_size and unit):
+        with reading(path):
+            box_size, unit = box_and_unit(path, contents, box_size)
+    return replace(snapshot, contents=contents, box_size=box_size, length_unit=unit)
+
+
+def _require_kind(name: str, value: object, kind: type, described: str) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise UserError(f"{name} must be {described}, not {value!r}")
+
+
+def _with_units(contents: Contents, options: ReadOptions) -> Contents:
+    if words := options.length_unit:
+        contents = replace(contents, length_unit=as_unit("the options", "length", words))
+    if words := options.velocity_unit:
+        contents = replace(contents, velocity_unit=as_unit("the options", "velocity", words))
+    if words := options.mass_unit:
+        contents = replace(contents, mass_unit=as_unit("the options", "mass", words))
+    return contents
+
+
+def _with_given(path: Path, contents: Contents, given: Mapping[str, float]) -> Contents:
     """The contents, with the user's parameters where the file is silent."""
-    for name in given:
-        require_choice("parameter", name, FACTS)
     parameters = stated_or_given(path, contents.parameters, given)
-    added = {name: parameters[name] for name in parameters.keys() - contents.parameters.keys()}
-    require_physical(**added)
+    added = {name: value for name, value in parameters.items() if name not in contents.parameters}
+    for name, value in added.items():
+        try:
+            require_physical(**{name: value})
+        except UserError as error:
+            raise UserError(f"{option_name(name)}: {error}") from None
     return replace(contents, parameters=parameters, given=contents.given.union(added))
 
 
 def _read(path: Path, array: str | None) -> Contents:
-    kind = kind_of(path)
-    if kind == "npz":
-        return arrays.read_npz(path, array)
-    if kind == "hdf5":
-        with open_hdf5(path) as file:
-            formats = [one for one in (swift, gadget_hdf5, cosmoflow) if one.recognises(file)]
-        return formats[0].read(path) if formats and not array else arrays.read_hdf5(path, array)
-    readers = {"bigfile": bigfile.read, "gadget": gadget_binary.read, "npy": arrays.read_npy}
-    return readers.get(kind, text.read)(path)
+    match kind_of(path):
+        case "hdf5":
+            with open_hdf5(path) as file:
+                known = [one for one in _HDF5_FORMATS if one.recognises(file)]
+            return known[0].read(path) if known and not array else arrays.read_hdf5(path, array)
+        case "npz":
+            return arrays.read_npz(path, array)
+        case "npy":
+            return arrays.read_npy(path)
+        case "bigfile":
+            return bigfile.read(path, array)
+        case "gadget":
+            return gadget_binary.read(path)
+    return picola.read(path) if picola.recognises(path) else text.read(path)
 
 
 def _select(path: Path, contents: Contents, types: Sequence[int] | None) -> list[Block]:
@@ -103,24 +204,3 @@ def _select(path: Path, contents: Contents, types: Sequence[int] | None) -> list
             listed = ",".join(map(str, present))
             raise UserError(f"{path}: holds no {kind}; select what it has with --types {listed}")
     return [block for block in contents.blocks if block.count and block.particle_type in types]
-
-
-def _scale(
-    path: Path, contents: Contents, box_size: float | None, unit_name: str | None
-) -> tuple[float | None, float | None]:
-    """The box size and the file's length unit, both in Mpc/h."""
-    if unit_name:
-        unit: float | None = named_unit(path, unit_name, contents.parameters.get("h"))
-    else:
-        unit = contents.length_unit or unit_from_density(contents)
-    if contents.box_size is None:
-        return box_size, unit or (box_size and unit_from_extent(contents, box_size))
-    if unit is None:
-        return box_size, box_size and box_size / contents.box_size
-    stated_box = float(f"{contents.box_size * unit:.12g}")
-    if box_size is not None and not math.isclose(box_size, stated_box, rel_tol=1e-3):
-        raise UserError(
-            f"{path}: its box is {stated_box:g} Mpc/h, not {box_size:g}; leave out --box-size, "
-            "or correct the file's unit with --length-unit"
-        )
-    return stated_box, unit

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError
 from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.snapshots.contents import Block
+from hpcosmo.snapshots.scales import mass_unit
 from hpcosmo.snapshots.snapshot import Snapshot, reading
+from hpcosmo.snapshots.units import as_unit
 
 _CHUNK_PER_TEAM = 1 << 21  # particles; one rank may receive a whole team's chunks
 _LEAST_CHUNK = 1 << 15
@@ -26,6 +29,7 @@ Piece = tuple[Block, slice]
 class ParticleSnapshot(Snapshot):
     blocks: list[Block]  # of the selected types
     length_unit: float | None  # the file's, in Mpc/h
+    fills_box: bool = True  # whether particles that leave much of the box empty are refused
 
     @property
     def particles(self) -> int:
@@ -37,9 +41,18 @@ class ParticleSnapshot(Snapshot):
         return np.concatenate([positions for positions, _ in self.chunks()])
 
     @property
+    def has_velocities(self) -> bool:
+        return all(block.velocities for block in self.blocks)
+
+    @property
+    def has_masses(self) -> bool:
+        """Readers give a mass of 0 or 1 to particles whose file says nothing of it."""
+        return any(block.masses not in (0.0, 1.0) for block in self.blocks)
+
+    @property
     def velocities(self) -> np.ndarray:
         """All peculiar velocities at once, (n, 3) in km/s."""
-        parts = []
+        unit, parts = self.velocity_unit, []
         for block in self.blocks:
             if block.velocities is None:
                 raise UserError(f"{block.path}: holds no velocities")
@@ -49,19 +62,49 @@ class ParticleSnapshot(Snapshot):
                 raise UserError(
                     f"{block.path}: has NaN or infinite velocities; repair or replace it"
                 )
-        return np.concatenate(parts) * float(self.contents.velocity_unit)
+        velocities = np.concatenate(parts, dtype=np.result_type(np.float32, *parts))
+        velocities *= unit
+        return velocities
+
+    @property
+    def velocity_unit(self) -> float:
+        """The file's, in peculiar km/s."""
+        unit = as_unit(self.path, "velocity", self.contents.velocity_unit)
+        return unit.factor(self.path, "velocity", self.contents.parameters)
+
+    @cached_property
+    def mass_unit(self) -> float | None:
+        """The file's, in M☉/h; None if it has no masses, or only relative ones."""
+        box_size = self.require_readable()
+        assert self.length_unit
+        if not self.has_masses:
+            return None
+        with reading(self.path):
+            return mass_unit(self.path, self.contents, box_size, self.length_unit)
+
+    @property
+    def masses(self) -> np.ndarray:
+        """All of the file's own masses at once, in M☉/h."""
+        if self.mass_unit is None:
+            raise UserError(
+                f"{self.path}: holds no masses in a known unit; give --mass-unit if any"
+            )
+        return self._stored_masses() * self.mass_unit
 
     @property
     def relative_masses(self) -> np.ndarray:
         """All masses at once, over their mean."""
         if not self._weighted:
             return np.ones(self.particles)
+        masses = self._stored_masses()
+        return masses / masses.mean()
+
+    def _stored_masses(self) -> np.ndarray:
         parts = []
         for block in self.blocks:
             with reading(block.path):
                 parts.append(_masses(block, slice(0, block.count)))
-        masses = np.concatenate(parts, dtype=float)
-        return masses / masses.mean()
+        return np.concatenate(parts, dtype=float)
 
     @property
     def _weighted(self) -> bool:
@@ -75,15 +118,14 @@ class ParticleSnapshot(Snapshot):
         return super().describe() | {
             "length_unit": self.length_unit,
             "particles_by_type": dict(sorted(by_type.items())),
+            "velocities": self.has_velocities,
+            "neutrino_type": self.contents.neutrino_type,
             "only_halo_particles": self.contents.only_groups,
         }
 
     def require_readable(self) -> float:
-        if self.length_unit is None and (self.box_size or self.contents.box_size):
-            raise UserError(
-                f"{self.path}: neither states its length unit nor implies one by its density; "
-                "give --length-unit (Mpc/h, kpc/h, Mpc or kpc), and check --box-size, in Mpc/h"
-            )
+        if self.length_unit is None and self.box_size:
+            self._refuse_length_unit()
         return super().require_readable()
 
     def chunks(self, team: Team = ALONE) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
@@ -132,7 +174,7 @@ class ParticleSnapshot(Snapshot):
         span = (high - low) / self.require_readable()
         if span.max() > most:
             raise self._misfit("reach far outside", low[span.argmax()], high[span.argmax()])
-        if span.min() < least - 2 / self.particles ** (1 / 3):
+        if self.fills_box and span.min() < least - 2 / self.particles ** (1 / 3):
             raise self._misfit("fill only part of", low[span.argmin()], high[span.argmin()])
 
     def _misfit(self, fault: str, low: float, high: float) -> UserError:

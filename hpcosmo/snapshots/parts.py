@@ -24,10 +24,17 @@ def all_parts(path: Path, count: int) -> list[Path]:
             f"{path}: its header says that it is one of {count} files, but it is not named like "
             f"one (NAME.0 to NAME.{count - 1}); restore the set's names"
         )
-    parts = [path.with_name(f"{match['stem']}.{n}{match['suffix']}") for n in range(count)]
+    return require_parts(
+        [path.with_name(f"{match['stem']}.{n}{match['suffix']}") for n in range(count)]
+    )
+
+
+def require_parts(parts: list[Path]) -> list[Path]:
     for part in parts:
         if not part.exists():
-            raise UserError(f"{part}: is missing from this snapshot of {count} files; restore it")
+            raise UserError(
+                f"{part}: is missing from this snapshot of {len(parts)} files; restore it"
+            )
     return parts
 
 

@@ -9,27 +9,42 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from hpcosmo.core.errors import UserError
+from hpcosmo.parallel.teams import ALONE, Team
 from hpcosmo.snapshots.contents import Contents
 from hpcosmo.snapshots.identity import digest_of
+from hpcosmo.snapshots.units import as_unit
 
 _SYMPTOMS_OF_DAMAGE = (
-    *(OSError, ValueError, LookupError, TypeError, EOFError, OverflowError),
-    *(struct.error, zipfile.BadZipFile, zlib.error),
+    OSError,
+    ValueError,
+    LookupError,
+    EOFError,
+    OverflowError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Report a library's failure to make sense of a file as a fault of that file."""
+    """Report a library's failure to make sense of a file as a fault of that file.
+
+    Only the reading itself belongs inside, so that no other mistake is blamed on the file.
+    """
     try:
         yield
     except UserError:
         raise
     except FileNotFoundError as error:
         raise UserError(f"{error.filename or path}: no such file") from error
+    except PermissionError as error:
+        raise UserError(f"{error.filename or path}: you lack permission to read it") from error
     except _SYMPTOMS_OF_DAMAGE as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise UserError(
@@ -39,7 +54,18 @@ def reading(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Snapshot(ABC):
-    """Lengths are in Mpc/h, and unknown values are None."""
+    """An open snapshot. What is unknown is None.
+
+    - `path`, `format`, `particles`: the file, its format, and how many particles are selected
+    - `box_size`: in Mpc/h
+    - `parameters`: the redshift and cosmology as far as they are known; also `redshift`,
+      `omega_m` and `h`
+    - `digest`: the same for snapshots that hold the same, whatever their names
+    - `describe()`: what `hpcosmo info` shows
+
+    One of particles reads `positions` (comoving Mpc/h), `velocities` (peculiar km/s) and `masses`
+    (M☉/h) whole, or `chunks()` of positions and weights. A ready-made grid gives its `density()`.
+    """
 
     path: Path
     contents: Contents
@@ -55,6 +81,10 @@ class Snapshot(ABC):
         """How many are selected; 0 for a ready-made grid."""
 
     @property
+    def parameters(self) -> dict[str, float]:
+        return dict(self.contents.parameters)
+
+    @property
     def redshift(self) -> float | None:
         return self.contents.parameters.get("redshift")
 
@@ -65,6 +95,24 @@ class Snapshot(ABC):
     @property
     def h(self) -> float | None:
         return self.contents.parameters.get("h")
+
+    @property
+    def positions(self) -> np.ndarray:
+        raise self._lacks("particles")
+
+    @property
+    def velocities(self) -> np.ndarray:
+        raise self._lacks("velocities")
+
+    @property
+    def masses(self) -> np.ndarray:
+        raise self._lacks("particles")
+
+    def chunks(self, team: Team = ALONE) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        raise self._lacks("particles")
+
+    def density(self, team: Team = ALONE) -> np.ndarray:
+        raise self._lacks("ready-made grid")
 
     @cached_property
     def digest(self) -> str:
@@ -85,6 +133,19 @@ class Snapshot(ABC):
 
     def require_readable(self) -> float:
         """The box size, or a refusal that names the option which the file still needs."""
+        if self.box_size is None and self.contents.box_size:
+            self._refuse_length_unit()
         if self.box_size is None:
             raise UserError(f"{self.path}: does not state its box size; give --box-size in Mpc/h")
         return self.box_size
+
+    def _lacks(self, what: str) -> UserError:
+        return UserError(f"{self.path}: holds no {what}")
+
+    def _refuse_length_unit(self) -> NoReturn:
+        if stated := self.contents.length_unit:  # which then lacks h, or the redshift
+            as_unit(self.path, "length", stated).factor(self.path, "length", self.parameters)
+        raise UserError(
+            f"{self.path}: neither states its length unit nor implies one by its density; "
+            "give --length-unit (Mpc/h, kpc/h, Mpc or kpc), and check --box-size, in Mpc/h"
+        )

@@ -1,72 +1,141 @@
-"""The bigfile folders of FastPM and MP-Gadget. The format's own library needs a compiler."""
+"""The bigfile folders of FastPM, MP-Gadget and nbodykit. Their own library needs a compiler."""
 
+import json
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots.contents import Block, Contents, RowReader, raw_reader, stated
+from hpcosmo.core.errors import UserError, suggest
+from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, RowReader, raw_reader, scaled
+from hpcosmo.snapshots.facts import cgs_unit, cube_side, stated_facts, with_neutrino_particles
+from hpcosmo.snapshots.formats.plain import described
 from hpcosmo.snapshots.parts import check_totals
-from hpcosmo.snapshots.units import cube_side, megaparsecs
+from hpcosmo.snapshots.spellings import by_meaning
+from hpcosmo.snapshots.units import Unit
 
 _OLD_ATTRIBUTE = struct.Struct("<ii8s")  # count, length of the name, dtype
+_COLUMNS = ("Position", "Velocity", "Mass", "Weight")
+_FASTPM_SETTING = re.compile(r"""\b(w0|wa|sigma8)["'\]]*\s*=\s*([-+]?[\d.]+)\s*(?:,|$)""", re.M)
 
 
-def header_folder(path: Path) -> Path | None:
-    return next((path / name for name in ("Header", "header") if (path / name).is_dir()), None)
+def recognises(path: Path) -> bool:
+    return any((path / name).is_dir() for name in ("Header", "header")) or _has_positions(path)
 
 
-def read(path: Path) -> Contents:
-    header = dict(_attributes(header_folder(path) or path))
-    table = np.atleast_1d(header.get("MassTable", []))
-    folders = [folder for folder in path.iterdir() if (folder / "Position").is_dir()]
-    blocks = []
-    for kind in sorted(int(folder.name) for folder in folders if folder.name.isdecimal()):
-        folder = path / str(kind)
-        count, positions = _column(folder / "Position", 3)
-        mass = float(table[kind]) if kind < len(table) else 0.0
-        masses = mass or _optional_column(folder / "Mass", 1, count) or 0.0
-        velocities = _optional_column(folder / "Velocity", 3, count)
-        blocks.append(Block(folder, kind, count, positions, masses, velocities))
-
-    in_groups = "NumPartInGroupTotal" in header
-    totals = np.atleast_1d(header.get("NumPartInGroupTotal" if in_groups else "TotNumPart", []))
-    check_totals(path, blocks, totals)
-
-    a = header.get("Time", header.get("ScalingFactor"))
-    velocity_unit = header.get("UnitVelocity_in_cm_per_s", 1e5) / 1e5
-    if a and not header.get("UsePeculiarVelocity"):
-        velocity_unit /= a
-    parameters = stated(
-        path,
-        redshift=1 / a - 1 if a else None,
-        omega_m=header.get("OmegaM", header.get("Omega0")),  # FastPM's Omega0 is CDM alone
-        omega_b=header.get("OmegaBaryon", header.get("OmegaB")),
-        h=header.get("HubbleParam"),
+def read(path: Path, wanted: str | None) -> Contents:
+    """`wanted` names a folder of columns, in place of the numbered ones of particle types."""
+    header_folder = next(
+        (path / name for name in ("Header", "header") if (path / name).is_dir()), path
     )
-    columns = [one.path / name for one in blocks for name in ("Position", "Velocity", "Mass")]
-    read_from = [header_folder(path) or path, *columns]
-    return Contents(
+    raw = _with_nested(dict(_attributes(header_folder)))
+    folders = {item.name: item for item in sorted(path.iterdir()) if _has_positions(item)}
+    types = sorted(int(name) for name in folders if name.isdecimal())
+    if types and not wanted:
+        contents = _snapshot(path, raw, types)
+    else:
+        folder = _catalogue_folder(path, folders, wanted)
+        halos = folder.name.startswith("LL-")  # FastPM's, named by their linking length
+        bare = Contents("bigfile", [path], [_block(folder, DARK_MATTER, 1.0)], only_groups=halos)
+        contents = described(path, bare, by_meaning(raw))
+    columns = [block.path / name for block in contents.blocks for name in _COLUMNS]
+    inner = sorted(file for folder in (header_folder, *columns) for file in folder.glob("*"))
+    return replace(contents, inner_files=inner)
+
+
+def _has_positions(folder: Path) -> bool:
+    return (folder / "Position").is_dir()
+
+
+def _catalogue_folder(path: Path, folders: dict[str, Path], wanted: str | None) -> Path:
+    if wanted and wanted not in folders:
+        raise UserError(
+            f"{path}: has no folder '{wanted}' of particles; {suggest(wanted, folders)}"
+        )
+    if wanted:
+        return folders[wanted]
+    if _has_positions(path):
+        return path
+    if not folders:
+        raise UserError(f"{path}: has no column Position, at its top or in a folder such as 1")
+    if len(folders) > 1:
+        raise UserError(
+            f"{path}: holds several sets; pick one of {', '.join(folders)} with --array"
+        )
+    return next(iter(folders.values()))
+
+
+def _snapshot(path: Path, raw: dict[str, Any], types: list[int]) -> Contents:
+    header = by_meaning(raw)
+    table = np.atleast_1d(header.get("mass_table", [0.0, raw.get("M0", 0.0)]))
+    # FastPM may write a random part of the particles, with the counts and masses of them all.
+    fraction = float(raw.get("ParticleFraction", 1.0)) or 1.0
+    blocks = []
+    for kind in types:
+        mass = float(table[kind]) if kind < len(table) else 0.0
+        block = _block(path / str(kind), kind, 0.0)
+        masses = mass or block.masses
+        masses = scaled(masses, 1 / fraction) if callable(masses) else masses / fraction
+        blocks.append(replace(block, masses=masses))
+    in_groups = "NumPartInGroupTotal" in raw
+    if fraction == 1:
+        totals = raw["NumPartInGroupTotal"] if in_groups else header.get("totals", [])
+        check_totals(path, blocks, np.atleast_1d(totals))
+
+    is_fastpm = "ScalingFactor" in raw
+    if is_fastpm and {"omega_m", "omega_cdm"} <= header.keys():  # its cold matter has no baryons
+        header["omega_nu"] = header["omega_m"] - header["omega_cdm"]
+    if "OmegaFld" in raw and not raw["OmegaFld"]:  # MP-Gadget then ignores the fluid's w
+        header |= {"w_0": -1.0, "w_a": 0.0}
+    header.setdefault("scale_factor", header.get("time", 0.0))
+    if is_fastpm or raw.get("UsePeculiarVelocity"):
+        a_power = 0.0
+    else:  # MP-GenIC, which alone writes a Redshift, stores v / √a, and MP-Gadget a v
+        a_power = 0.5 if "Redshift" in raw and "RSDFactor" not in raw else -1.0
+    velocity = cgs_unit(path, header, "velocity", h_power=0) or Unit()
+    contents = Contents(
         "bigfile",
         [path],
         blocks,
-        cube_side(path, header.get("BoxSize", 0)),
-        megaparsecs(header.get("UnitLength_in_cm", 0)) or None,
-        velocity_unit,
-        parameters,
+        box_size=cube_side(path, header.get("box_size", 0)),
+        length_unit=cgs_unit(path, header, "length", h_power=-1),
+        velocity_unit=velocity._replace(a_power=a_power),
+        mass_unit=cgs_unit(path, header, "mass", h_power=-1),
+        parameters=stated_facts(path, header),
         only_groups=in_groups,
-        inner_files=sorted(file for folder in read_from for file in folder.glob("*")),
     )
+    share = raw.get("FractionNuInParticles") or 1.0
+    return contents if in_groups else with_neutrino_particles(contents, types=(2,), share=share)
+
+
+def _block(folder: Path, kind: int, default_mass: float) -> Block:
+    count, positions = _column(folder / "Position", 3)
+    masses = _optional_column(folder / "Mass", 1, count)
+    masses = masses or _optional_column(folder / "Weight", 1, count)
+    velocities = _optional_column(folder / "Velocity", 3, count)
+    return Block(folder, kind, count, positions, masses or default_mass, velocities)
+
+
+def _with_nested(raw: dict[str, Any]) -> dict[str, Any]:
+    """Adds nbodykit's cosmology, stored as JSON, and the settings in FastPM's parameter file."""
+    settings = _FASTPM_SETTING.findall(str(raw.get("ParamFile", "")))
+    nested: dict[str, Any] = {name: float(number) for name, number in settings}
+    if str(raw.get("cosmo")).startswith("json://{"):
+        nested |= json.loads(raw["cosmo"].removeprefix("json://"))
+    # Other JSON stands for values such as None, and for nothing that is needed here.
+    return nested | {name: value for name, value in raw.items() if "json://" not in str(value)}
 
 
 def _attributes(folder: Path) -> Iterator[tuple[str, Any]]:
     def value(dtype: str, content: bytes) -> Any:
-        array = np.frombuffer(content, dtype.replace("a", "S"))
+        if dtype[1] in "aSU":
+            return content.replace(b"\0", b"").decode(errors="replace")
+        array = np.frombuffer(content, _dtype(folder, dtype))
         return array[0] if len(array) == 1 else array
 
     if (folder / "attr").exists():
@@ -86,6 +155,12 @@ def _attributes(folder: Path) -> Iterator[tuple[str, Any]]:
                     yield name, value(dtype, bytes.fromhex(digits))
 
 
+def _dtype(folder: Path, code: str) -> np.dtype:
+    if not re.fullmatch(r"[<>=|]?([fiu][248]|[iub]1|c8|c16)", code):
+        raise UserError(f"{folder}: has the unknown number type '{code}'; copy it again")
+    return np.dtype(code)
+
+
 def _optional_column(folder: Path, columns: int, count: int) -> RowReader | None:
     if not folder.is_dir():
         return None
@@ -98,7 +173,7 @@ def _optional_column(folder: Path, columns: int, count: int) -> RowReader | None
 def _column(folder: Path, columns: int) -> tuple[int, RowReader]:
     """A column's row count, and a reader across its files."""
     fields = dict(re.findall(r"^(\w+): *(\S+)", (folder / "header").read_text(), re.MULTILINE))
-    dtype = np.dtype(fields["DTYPE"])
+    dtype = _dtype(folder, fields["DTYPE"])
     if int(fields["NMEMB"]) != columns or dtype.kind != "f":
         raise UserError(f"{folder}: does not hold {columns} real number(s) a row")
     readers, edges = [], [0]

@@ -1,4 +1,4 @@
-"""Gadget's binary formats 1 and 2, in either byte order and precision. L-PICOLA writes these."""
+"""Gadget's binary formats 1 and 2, in either byte order and precision. Most generators write these."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,20 +7,30 @@ from typing import Any, BinaryIO, Literal, NamedTuple
 import numpy as np
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots.contents import Block, Contents, RowReader, raw_reader, stated
+from hpcosmo.snapshots.contents import (
+    DARK_MATTER,
+    Block,
+    Contents,
+    RowReader,
+    in_box_units,
+    raw_reader,
+)
+from hpcosmo.snapshots.facts import cube_side, stated_facts, with_neutrino_particles
 from hpcosmo.snapshots.parts import all_parts, check_totals, total_counts
-from hpcosmo.snapshots.units import cube_side
+from hpcosmo.snapshots.units import GADGET_VELOCITY
 
 ByteOrder = Literal["little", "big"]
 
 _LABEL_BYTES = 8  # of the record that names each block in format 2
 _FORMAT_1_ORDER = ("HEAD", "POS", "VEL", "ID", "MASS")
 _MOST_RECORDS = 1000
+_HEADER_BYTES = 256
+_WIDTHS = {"VEL": (2, 4, 8)}  # bytes of a number, where they may be other than 4 or 8
 
 
 def _header_type(size: int) -> np.dtype | None:
     """The header's fields, told by its size: Gadget-2's, or Gadget-4's with or without trees."""
-    if size == 256:
+    if size == _HEADER_BYTES:
         fields: Any = {
             "count": ("6u4", 0),
             "mass": ("6f8", 24),
@@ -30,6 +40,7 @@ def _header_type(size: int) -> np.dtype | None:
             "files": ("i4", 124),
             "box": ("f8", 128),
             "omega_m": ("f8", 136),
+            "omega_lambda": ("f8", 144),
             "h": ("f8", 152),
             "high_word": ("6u4", 168),
         }
@@ -71,6 +82,9 @@ class _Part:
                 names = [_read(file, label)[:4].decode("latin-1").strip() for label in records[::2]]
                 self._records = dict(zip(names, records[1::2], strict=False))
             else:
+                # Some codes add a second header. No count of particles gives positions that size.
+                while len(records) > 1 and records[1].size == _HEADER_BYTES:
+                    del records[1]
                 self._records = dict(zip(_FORMAT_1_ORDER, records, strict=False))
             head = self._records.get("HEAD")
             fields = head and _header_type(head.size)
@@ -86,6 +100,8 @@ class _Part:
         for kind, count in enumerate(counts):
             if count:
                 positions = self._reader("POS", counts, kind, 3)
+                if integers := self._reader("IPOS", counts, kind, 3):
+                    positions = in_box_units(integers, float(self.header["box"]))
                 if positions is None:
                     raise UserError(f"{self.path}: ends before its positions; copy it again")
                 masses = table[kind] or self._reader("MASS", listed, kind, 1) or 0.0
@@ -97,13 +113,14 @@ class _Part:
         if record is None:
             return None
         width, rest = divmod(record.size, sum(counts) * columns)
-        if rest or width not in (4, 8):
+        if rest or width not in _WIDTHS.get(name, (4, 8)):
             raise UserError(
                 f"{self.path}: the header counts {sum(counts)} particles, which does not fit its "
                 f"{name} block of {record.size} bytes; the file is damaged, so copy it again"
             )
         offset = record.offset + sum(counts[:kind]) * columns * width
-        return raw_reader(self.path, f"{self._order}f{width}", offset, counts[kind], columns)
+        dtype = f"{self._order}{'u' if name == 'IPOS' else 'f'}{width}"
+        return raw_reader(self.path, dtype, offset, counts[kind], columns)
 
 
 def _records(path: Path, file: BinaryIO, order: ByteOrder) -> Iterator[_Record]:
@@ -144,11 +161,24 @@ def read(path: Path) -> Contents:
                 raise UserError(f"{part.path}: has another time or box than {path}; copy it again")
         blocks = [block for part in parts for block in part.blocks()]
     if totals.any():
-        check_totals(path, blocks, totals)
-    box, redshift = cube_side(path, header["box"]), float(header["redshift"])
-    if box is None and not header.get("omega_m") and not redshift:
+        check_totals(path, blocks, _without_high_word_in_type_2(totals, blocks))
+    box = cube_side(path, header["box"])
+    if box is None and not header.get("omega_m") and not header["redshift"]:
         raise UserError(f"{path}: is not cosmological: it has no box, matter density or redshift")
-    parameters = stated(path, redshift=redshift, omega_m=header.get("omega_m"), h=header.get("h"))
-    velocity_unit = 1 / np.sqrt(1 + parameters.get("redshift", 0))
-    name = "gadget-2" if named.labelled else "gadget-1"
-    return Contents(name, files, blocks, box, None, velocity_unit, parameters)
+    contents = Contents(
+        "gadget-2" if named.labelled else "gadget-1",
+        files,
+        blocks,
+        box_size=box,
+        velocity_unit=GADGET_VELOCITY,
+        parameters=stated_facts(path, header),
+    )
+    return with_neutrino_particles(contents, types=(2, 3))
+
+
+def _without_high_word_in_type_2(totals: np.ndarray, blocks: list[Block]) -> np.ndarray:
+    """N-GenIC, 2LPTic and PICOLA keep the high word of type 1's total in the total of type 2."""
+    dark = sum(block.count for block in blocks if block.particle_type == DARK_MATTER)
+    if len(totals) < 3 or dark != int(totals[1]) + (int(totals[2]) << 32):
+        return totals
+    return np.array([totals[0], dark, 0, *totals[3:]], np.uint64)

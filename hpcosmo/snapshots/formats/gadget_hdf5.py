@@ -1,6 +1,7 @@
-"""HDF5 snapshots of Gadget-2, -3 and -4, Arepo and Quijote."""
+"""HDF5 snapshots of Gadget and its relatives: Arepo, GIZMO, EAGLE, Quijote, CAMELS, MUSIC, …"""
 
-from collections.abc import Iterator
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,99 +9,143 @@ import h5py
 import numpy as np
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots.contents import Block, Contents, stated
-from hpcosmo.snapshots.hdf5 import attributes, open_hdf5, row_reader
+from hpcosmo.cosmology.parameters import PARAMETERS
+from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, in_box_units
+from hpcosmo.snapshots.facts import cgs_unit, cube_side, stated_facts, with_neutrino_particles
+from hpcosmo.snapshots.hdf5 import attributes, files_behind, open_hdf5, row_reader
 from hpcosmo.snapshots.parts import all_parts, check_totals, total_counts
 from hpcosmo.snapshots.snapshot import reading
-from hpcosmo.snapshots.units import cube_side, megaparsecs
+from hpcosmo.snapshots.spellings import by_meaning, spelt
+from hpcosmo.snapshots.units import GADGET_VELOCITY, Quantity, Unit, from_cgs
+
+_GROUP = re.compile(r"PartType(\d+)")
+_TABULATED_SPECTRUM = 2  # Gadget-4's PowerSpectrumType for a table
+
+
+@dataclass
+class Particles:
+    """What the files of one set hold."""
+
+    files: list[Path] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    linked: set[Path] = field(default_factory=set)  # the files behind virtual or linked arrays
+    array_attributes: dict[Quantity, dict[str, Any]] = field(default_factory=dict)
+
+    def array_unit(self, quantity: Quantity) -> Unit | None:
+        """The unit that the array's own attributes give, if they are complete."""
+        own = self.array_attributes.get(quantity, {})
+        if not own.get("to_cgs", 0) > 0 or not {"h_power", "a_power"} <= own.keys():
+            return None
+        a_power = own["a_power"] - (quantity == "length")
+        return from_cgs(quantity, own["to_cgs"], own["h_power"], a_power)
 
 
 def recognises(file: h5py.File) -> bool:
     return "Header" in file and (
-        "NumPart_Total" in file["Header"].attrs or any(name.startswith("PartType") for name in file)
+        "NumPart_Total" in file["Header"].attrs or any(map(_GROUP.fullmatch, file))
     )
 
 
 def read(path: Path) -> Contents:
     with open_hdf5(path) as file:
-        header = attributes(file, "Units", "Parameters", "Header")
+        raw = attributes(file, "Units", "Parameters", "Cosmology", "Header")
         own_record = attributes(file, "hpcosmo")
-    files, blocks = read_blocks(path, header)
-    # Gadget-4 may keep h out of its units, by setting HubbleParam to 1 and Hubble to H0.
-    unit_h = header.get("HubbleParam")
-    length_unit, hubble_scale = None, 1.0
-    if header.get("UnitLength_in_cm"):
-        length_unit = megaparsecs(header["UnitLength_in_cm"])
-        kilometres_a_second = header.get("UnitVelocity_in_cm_per_s", 1e5) / 1e5
-        if header.get("Hubble"):
-            hubble_scale = round(header["Hubble"] * kilometres_a_second / length_unit / 100, 6)
-        length_unit *= hubble_scale
-    redshift = header.get("Redshift")
-    return Contents(
-        "gadget-hdf5",
-        files,
-        blocks,
-        cube_side(path, header.get("BoxSize", 0)),
-        length_unit,
-        header.get("UnitVelocity_in_cm_per_s", 1e5) / 1e5 / np.sqrt(1 + (redshift or 0)),
-        stated(
-            path,
-            **{name: own_record.get(name) for name in ("sigma_8", "n_s")},
-            redshift=redshift,
-            omega_m=header.get("Omega0"),
-            omega_b=header.get("OmegaBaryon"),
-            h=unit_h and unit_h * hubble_scale,
-        ),
+    header = by_meaning(raw)
+    # Gadget-4's generator may take the amplitude and the tilt from a table, ignoring these two.
+    if not raw.get("ReNormalizeInputSpectrum", 1):
+        header.pop("sigma_8", None)
+    if raw.get("PowerSpectrumType") == _TABULATED_SPECTRUM:
+        header.pop("n_s", None)
+    facts = {name: float(own_record[name]) for name in PARAMETERS if name in own_record}
+    facts |= stated_facts(path, header)
+
+    particles = read_particles(path, header)
+    length = particles.array_unit("length") or cgs_unit(path, header, "length", h_power=-1)
+    mass = cgs_unit(path, header, "mass", h_power=-1) or particles.array_unit("mass")
+    code_velocity = cgs_unit(path, header, "velocity", h_power=0) or Unit()
+    velocity = particles.array_unit("velocity") or GADGET_VELOCITY._replace(
+        scale=code_velocity.scale
     )
+    if length and length.a_power and facts.get("redshift"):
+        raise UserError(f"{path}: its coordinates are not comoving; save them in the box's unit")
+    # Gadget-4 may keep h out of its units, by setting HubbleParam to 1 and Hubble to H0.
+    if length and raw.get("Hubble") and "h" in facts:
+        hidden_h = round(float(raw["Hubble"]) * code_velocity.scale / length.scale / 100, 6)
+        facts["h"] *= hidden_h
+        length = _with_hidden_h(length, hidden_h)
+        mass = mass and _with_hidden_h(mass, hidden_h)
+    contents = Contents(
+        "gadget-hdf5",
+        particles.files,
+        particles.blocks,
+        box_size=cube_side(path, header.get("box_size", 0)),
+        length_unit=length and length._replace(a_power=0),
+        velocity_unit=velocity,
+        mass_unit=mass,
+        parameters=facts,
+    )
+    return with_neutrino_particles(contents, types=(2, 3))
 
 
-def read_blocks(path: Path, header: dict[str, Any]) -> tuple[list[Path], list[Block]]:
-    """The files and particles of the set that `path` belongs to."""
-    blocks = list(_blocks_in(path))
-    high_words = header.get("NumPart_Total_HighWord", header.get("NumPart_HighWord"))
-    totals = np.atleast_1d(total_counts(header.get("NumPart_Total", []), high_words))
-    files = [path, *_virtual_sources(path)]
+def read_particles(path: Path, header: dict[str, Any]) -> Particles:
+    """Those of the whole set that `path` belongs to."""
+    totals = np.atleast_1d(total_counts(header.get("totals", []), header.get("high_words")))
+    particles = _read_parts([path], header)
     # A merged or virtual file holds every particle, whatever its count of files says.
-    if sum(block.count for block in blocks) < totals.sum():
-        files = all_parts(path, int(header.get("NumFilesPerSnapshot", 1)))
-        blocks = [block for part in files for block in _blocks_in(part)]
-    check_totals(path, blocks, totals)
-    return files, blocks
+    if sum(block.count for block in particles.blocks) < totals.sum():
+        particles = _read_parts(all_parts(path, int(header.get("files", 1))), header)
+    check_totals(path, particles.blocks, totals)
+    return replace(particles, files=[*particles.files, *sorted(particles.linked)])
 
 
-def _virtual_sources(path: Path) -> list[Path]:
-    """The files behind a virtual one. HDF5 would read zeros in place of a missing one."""
-    with open_hdf5(path) as file:
-        arrays = [group["Coordinates"] for group in file.values() if _holds_particles(group)]
-        names = {part.file_name for a in arrays if a.is_virtual for part in a.virtual_sources()}
-    sources = [path.parent / name for name in sorted(names - {"."})]
-    for source in sources:
-        with reading(source), open_hdf5(source):
-            pass
-    return sources
+def _with_hidden_h(unit: Unit, hidden_h: float) -> Unit:
+    return unit._replace(scale=unit.scale * hidden_h ** (1 - unit.h_power))
 
 
-def _holds_particles(item: object) -> bool:
-    return isinstance(item, h5py.Group) and "Coordinates" in item
+def _read_parts(files: list[Path], header: dict[str, Any]) -> Particles:
+    particles = Particles(files)
+    for path in files:
+        with reading(path), open_hdf5(path) as file:
+            own = by_meaning(attributes(file, "Header"))
+            for name in own.keys() & header.keys() & {"redshift", "box_size"}:
+                if not np.array_equal(own[name], header[name]):
+                    raise UserError(f"{path}: has another {name} than its set; copy it again")
+            table = np.atleast_1d(own.get("mass_table", []))
+            for name in file:
+                if (match := _GROUP.fullmatch(name)) and isinstance(file[name], h5py.Group):
+                    kind = int(match[1])
+                    mass = float(table[kind]) if kind < len(table) else 0.0
+                    _add_block(particles, path, file[name], kind, mass, header.get("box_size", 0))
+    return particles
 
 
-def _blocks_in(path: Path) -> Iterator[Block]:
-    with reading(path), open_hdf5(path) as file:
-        table = np.atleast_1d(file["Header"].attrs.get("MassTable", []))
-        for name in file:
-            if not name.removeprefix("PartType").isdigit() or not _holds_particles(file[name]):
-                continue
-            group, particle_type = file[name], int(name.removeprefix("PartType"))
-            shape = group["Coordinates"].shape
-            if len(shape) != 2 or shape[1] != 3:
-                raise UserError(f"{path}: {name}/Coordinates has shape {shape}, not (n, 3)")
-            mass = float(table[particle_type]) if particle_type < len(table) else 0.0
-            each_has_mass = not mass and "Masses" in group
-            yield Block(
-                path,
-                particle_type,
-                shape[0],
-                row_reader(path, f"{name}/Coordinates"),
-                row_reader(path, f"{name}/Masses") if each_has_mass else mass,
-                row_reader(path, f"{name}/Velocities") if "Velocities" in group else None,
-            )
+def _add_block(
+    particles: Particles, path: Path, group: h5py.Group, kind: int, mass: float, box: Any
+) -> None:
+    """`mass` is the header's for this type, and 0 if each particle has its own."""
+    real, integer = spelt("positions", group), spelt("integer_positions", group)
+    if not (real or integer):
+        return
+    count = len(group[real or integer])
+    wanted: dict[Quantity, tuple[str | None, tuple[int, ...]]] = {
+        "length": (real or integer, (count, 3)),
+        "velocity": (spelt("velocities", group), (count, 3)),
+        "mass": (None if mass else spelt("masses", group), (count,)),
+    }
+    readers = {}
+    for quantity, (name, shape) in wanted.items():
+        if name is None:
+            continue
+        array, place = group[name], f"PartType{kind}/{name}"
+        if array.shape != shape and count:
+            raise UserError(f"{path}: {place} has shape {array.shape}, not {shape}; copy it again")
+        readers[quantity] = row_reader(path, place)
+        particles.linked |= files_behind(path, array)
+        if name != integer and (kind == DARK_MATTER or quantity not in particles.array_attributes):
+            particles.array_attributes[quantity] = by_meaning(array.attrs)
+    positions = readers["length"]
+    if not real:
+        positions = in_box_units(positions, cube_side(path, box) or 1.0)
+    particles.blocks.append(
+        Block(path, kind, count, positions, readers.get("mass", mass), readers.get("velocity"))
+    )

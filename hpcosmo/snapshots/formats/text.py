@@ -1,61 +1,70 @@
-"""Positions in text or CSV files, read a piece at a time."""
+"""Particles in text or CSV files, read a piece at a time."""
 
 import warnings
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from hpcosmo.core.errors import UserError
 from hpcosmo.core.text_table import Layout, inspect_layout
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
+from hpcosmo.snapshots.formats import text_headings
+from hpcosmo.snapshots.formats.plain import described
 
 _PIECE_BYTES = 1 << 24
-_AXES = [(f"{axis}", f"pos{axis}", f"position{axis}", f"{axis}pos") for axis in "xyz"]
-_MASSES = ("mass", "m", "weight", "w")
+
+
+class _Piece(NamedTuple):
+    """Whole lines of one file, from a byte offset on."""
+
+    path: Path
+    offset: int
+    line: int
 
 
 def read(path: Path) -> Contents:
-    layout = inspect_layout(path)
-    columns = _columns(layout)
+    header = text_headings.header(inspect_layout(path))
+    return described(path, Contents("text", [path], read_blocks([path])), header)
+
+
+def read_blocks(files: list[Path]) -> list[Block]:
+    """A block for each piece of each file. Only the piece last read stays in memory."""
+    layouts = {path: inspect_layout(path) for path in files}
+    columns = {path: text_headings.columns(layout) for path, layout in layouts.items()}
 
     @lru_cache(maxsize=1)
-    def piece(offset: int, line: int) -> tuple[np.ndarray, int, int]:
-        """The numbers from a byte offset on, and the next piece's offset and line number."""
+    def parse(piece: _Piece) -> tuple[np.ndarray, _Piece]:
+        """Its numbers, and the next piece."""
+        path, offset, line = piece
         with path.open("rb") as file:
             file.seek(offset)
             content = file.read(_PIECE_BYTES) + file.readline()
         lines = content.decode("utf-8-sig", "replace").splitlines()
-        skipped = 0 if offset else len(layout.preamble)
-        numbers = _parse(layout, lines[skipped:], line + skipped, columns)
-        return numbers, offset + len(content), line + len(lines)
+        skipped = 0 if offset else len(layouts[path].preamble)
+        wanted = [column for group in columns[path] for column in group]
+        numbers = _parse(layouts[path], lines[skipped:], line + skipped, wanted)
+        return numbers, _Piece(path, offset + len(content), line + len(lines))
 
-    def values(start: tuple[int, int], wanted: slice | int, rows: slice) -> np.ndarray:
-        return piece(*start)[0][rows, wanted]
+    def values(piece: _Piece, wanted: slice | int, rows: slice) -> np.ndarray:
+        return parse(piece)[0][rows, wanted]
 
-    blocks, start = [], (0, 1)
-    while start[0] < path.stat().st_size:
-        numbers, offset, line = piece(*start)
-        masses = partial(values, start, 3) if len(columns) == 4 else 1.0
-        positions = partial(values, start, slice(3))
-        blocks.append(Block(path, DARK_MATTER, len(numbers), positions, masses))
-        start = offset, line
-    return Contents("text", [path], blocks, length_unit=1.0)
-
-
-def _columns(layout: Layout) -> list[int]:
-    """Those of x, y, z and perhaps mass."""
-    named = [layout.find_column(spellings) for spellings in (*_AXES, _MASSES)]
-    if None not in named[:3]:
-        return [column for column in named if column is not None]
-    if layout.width in (3, 6):  # with velocities
-        return [0, 1, 2]
-    if layout.width == 7 and all(row[0].isdecimal() for row in layout.sample):  # L-PICOLA's ID
-        return [1, 2, 3]
-    raise UserError(
-        f"{layout.path}: has {layout.width} columns; add a first line that names them, "
-        "with x, y, z and optionally mass"
-    )
+    blocks = []
+    for path in files:
+        piece, (_, velocity_columns, mass_column) = _Piece(path, 0, 1), columns[path]
+        while piece.offset < path.stat().st_size:
+            numbers, following = parse(piece)
+            block = Block(
+                path,
+                DARK_MATTER,
+                len(numbers),
+                positions=partial(values, piece, slice(3)),
+                masses=partial(values, piece, -1) if mass_column else 1.0,
+                velocities=partial(values, piece, slice(3, 6)) if velocity_columns else None,
+            )
+            blocks.append(block)
+            piece = following
+    return blocks
 
 
 def _parse(layout: Layout, lines: list[str], first_line: int, columns: list[int]) -> np.ndarray:

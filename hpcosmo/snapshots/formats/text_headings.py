@@ -1,0 +1,92 @@
+"""What the lines above a text file's particles say: its columns, units, box and cosmology."""
+
+import re
+from typing import Any, NamedTuple
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.text_table import Layout
+from hpcosmo.snapshots.spellings import by_meaning, spelt
+from hpcosmo.snapshots.units import Quantity, as_unit, parse_unit
+
+_QUANTITIES: tuple[Quantity, ...] = ("length", "velocity", "mass")
+_MEANINGS = (("x", "y", "z"), ("vx", "vy", "vz"), ("masses",))
+_ENTRY = re.compile(
+    r"(?P<name>box[ _]?size|[^\W\d][\w-]*)\s*[=:]\s*"
+    r"(?P<value>[-+]?\.?\d[\d.]*(?:e[-+]?\d+)?)(?![\w:/-]|,\d)(?P<rest>(?: [^,;=:]*(?=[,;]|$))?)",
+    re.IGNORECASE,
+)
+_SENTENCES: dict[Quantity, str] = {  # as in "positions in kpc/h" or "length unit: kpc"
+    "length": r"(?:positions?|coordinates|lengths?|^\W*units?)",
+    "velocity": r"velocit(?:y|ies)",
+    "mass": r"mass(?:es)?",
+}
+
+
+class Columns(NamedTuple):
+    positions: list[int]
+    velocities: list[int]  # none or three
+    masses: list[int]  # none or one
+
+
+def columns(layout: Layout) -> Columns:
+    names = [_name_and_unit(heading)[0] for heading in layout.headings]
+    groups = [[spelt(meaning, names) for meaning in group] for group in _MEANINGS]
+    if all(groups[0]):
+        indices = [[names.index(name) for name in group if name] for group in groups]
+        return Columns(indices[0], indices[1] if len(indices[1]) == 3 else [], indices[2])
+    if layout.width in (3, 6):
+        return Columns([0, 1, 2], [3, 4, 5][: layout.width - 3], [])
+    if layout.width == 7 and all(row[0].isdecimal() for row in layout.sample):  # L-PICOLA's ID
+        return Columns([1, 2, 3], [4, 5, 6], [])
+    raise UserError(
+        f"{layout.path}: has {layout.width} columns; add a first line that names them, "
+        "with x, y, z and optionally vx, vy, vz and mass"
+    )
+
+
+def header(layout: Layout) -> dict[str, Any]:
+    """Entries such as 'redshift = 0.5', and the units, under the names of `spellings`."""
+    lines = [line.strip() for line in layout.preamble]
+    entries = [entry for line in lines for entry in _ENTRY.finditer(line)]
+    found = by_meaning({entry["name"]: float(entry["value"]) for entry in entries})
+    found = {name: value for name, value in found.items() if not name.endswith("unit")}
+    for quantity, group in zip(_QUANTITIES, columns(layout), strict=True):
+        units = {_name_and_unit(layout.headings[n])[1] for n in group if layout.headings} - {None}
+        if len({parse_unit(quantity, str(unit)) for unit in units}) > 1:
+            raise UserError(f"{layout.path}: its {quantity} columns differ in unit; use one")
+        if unit := units.pop() if units else _unit_in_sentence(lines, quantity):
+            found[f"{quantity}_unit"] = unit
+    box_units = [entry["rest"] for entry in entries if spelt("box_size", [entry["name"]])]
+    if box_units and (box_unit := parse_unit("length", box_units[-1])):
+        unit = found.setdefault("length_unit", box_units[-1].strip())
+        positions = as_unit(layout.path, "length", unit)
+        if (box_unit.h_power, box_unit.a_power) != (positions.h_power, positions.a_power):
+            raise UserError(
+                f"{layout.path}: its box is in{box_units[-1]}, but x in {unit}; use one"
+            )
+        found["box_size"] *= box_unit.scale / positions.scale  # kept in the positions' unit
+    return found
+
+
+def _name_and_unit(heading: str) -> tuple[str, str | None]:
+    """Of 'x [kpc/h]', 'x(kpc)', 'x/kpc' or 'x_kpc'."""
+    if bracketed := re.fullmatch(r"(.+?)\s*[\[(](.*)[\])]", heading):
+        # Consistent Trees numbers its columns, as in x(17).
+        return bracketed[1], None if bracketed[2].isdecimal() else bracketed[2]
+    for cut in re.finditer("[ _/]", heading):
+        unit = heading[cut.end() :]
+        if any(parse_unit(quantity, unit) for quantity in _QUANTITIES):
+            return heading[: cut.start()], unit
+    return heading, None
+
+
+def _unit_in_sentence(lines: list[str], quantity: Quantity) -> str | None:
+    start = re.compile(
+        rf"{_SENTENCES[quantity]}[ _]?(?:units?)?\s*(?:are |is )?(?:in\b|[=:])", re.I
+    )
+    for line in lines:
+        for match in start.finditer(line):
+            words = re.split(r";|,(?![^(]*\))|\band\b", line[match.end() :])[0].strip(" .")
+            if parse_unit(quantity, words):
+                return words
+    return None
