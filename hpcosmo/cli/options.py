@@ -23,6 +23,14 @@ Overrides = Annotated[
 DeviceChoice = Annotated[
     str | None, Option("--device", help="auto (a GPU for each rank, if there is one), cpu or cuda.")
 ]
+OwnCode = Annotated[
+    list[str] | None,
+    Option(
+        "--code",
+        metavar="MODULE:NAME",
+        help="Your own network, summary function or estimator that a file needs; repeatable.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 BoxSize = Annotated[
     float | None, Option("--box-size", help="In Mpc/h, for a file that does not state it.")

@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING, Any
 from hpcosmo.core.progress import log
 
 if TYPE_CHECKING:
+    from hpcosmo.api.runs import Run
     from hpcosmo.models.prediction import Prediction
-    from hpcosmo.report.metrics import Results
 
 
-def print_scores(results: Results) -> None:
-    from hpcosmo.report.metrics import score
-
-    for kind, outcomes in [("test", results.test), *results.checks.items()]:
-        width = max(len(outcome.name) for outcome in outcomes) + 2
-        print(f"Mean relative error on {len(outcomes[0].cubes)} {kind} cubes")
-        print(" " * width + "".join(f" {name:>11}" for name in outcomes[0].targets))
-        for outcome in outcomes:
-            errors = [scores["mean_relative_error"] for scores in score(outcome).values()]
-            print(f"{outcome.name:{width}}" + "".join(f" {error:11.2%}" for error in errors))
+def print_scores(run: Run) -> None:
+    for part, scores in [("test", run.scores), *run.checks.items()] if run.scores else []:
+        width = max(map(len, scores)) + 2
+        print(f"Mean relative error on {run.cubes[part]} {part} cubes")
+        print(" " * width + "".join(f" {name:>11}" for name in next(iter(scores.values()))))
+        for estimator, by_target in scores.items():
+            errors = [one["mean_relative_error"] for one in by_target.values()]
+            print(f"{estimator:{width}}" + "".join(f" {error:11.2%}" for error in errors))
 
 
 def print_prediction(prediction: Prediction) -> None:

@@ -6,25 +6,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import hpcosmo
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import (
-    ArrayName,
-    AsJson,
-    BoxSize,
-    DeviceChoice,
-    GridIndex,
-    LengthUnit,
-    Scheme,
-    Snapshots,
-    Types,
-    read_options,
-)
+from hpcosmo.cli.options import AsJson, DeviceChoice, OwnCode
 from hpcosmo.cli.printing import print_fields, print_prediction, warn_of_bounds
+from hpcosmo.cli.snapshot_options import Given, read_options, snapshot_options
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.progress import log
 
 
+@snapshot_options()
 def preprocess(
-    snapshots: Snapshots,
+    snapshots: Annotated[
+        list[str], Argument(metavar="SNAPSHOT...", help="Files, stems, folders or quoted patterns.")
+    ],
     output: Annotated[Path, Option("-o", "--output", help="The dataset to write.")],
+    reading: Given,
     grid: Annotated[int | None, Option(help="Voxels per side.")] = None,
     params: Annotated[Path | None, Option(help="A table of the simulations' parameters.")] = None,
     first_row: Annotated[
@@ -35,26 +32,28 @@ def preprocess(
         int | None, Option(help="Sub-cubes per side to project, for the double-basis estimator.")
     ] = None,
     basis_radius: Annotated[float | None, Option(help="Of their cosines; 18 by default.")] = None,
-    box_size: BoxSize = None,
-    length_unit: LengthUnit = None,
-    types: Types = "1",
-    array: ArrayName = None,
-    index: GridIndex = None,
-    scheme: Scheme = None,
     device: DeviceChoice = None,
 ) -> None:
     """Bin snapshots into a dataset (CIC by default). The same command again resumes."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import preprocess as preprocessing
-
-        options = read_options(box_size, length_unit, types, array, index, scheme)
-        binning = {"grid": grid, "spectrum_mesh": mesh, "sets": sets, "basis_radius": basis_radius}
-        preprocessing.preprocess(
-            snapshots, output, binning, options, params, first_row, device or "auto", comm
+        dataset = hpcosmo.preprocess(
+            snapshots,
+            output,
+            grid=grid,
+            params=params,
+            first_row=first_row,
+            mesh=mesh,
+            sets=sets,
+            basis_radius=basis_radius,
+            reading=read_options(reading),
+            device=device or "auto",
+            comm=comm,
         )
         print(f"Dataset: {output}")
+        print(f"{len(dataset)} cube(s) from {len(set(dataset.simulation))} simulation(s)")
 
 
+@snapshot_options()
 def predict(
     paths: Annotated[
         list[str],
@@ -63,49 +62,65 @@ def predict(
             help="A model file or run folder, by default the shipped model; then the snapshots.",
         ),
     ],
+    reading: Given,
     estimator: Annotated[
         str | None, Option(help="Which of a folder's models; the hybrid by default.")
     ] = None,
     samples: Annotated[
         Path | None, Option(metavar="ROOT", help="Write GetDist's ROOT.txt and ROOT.paramnames.")
     ] = None,
+    trained_at: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="What the training cubes left unstated; repeatable."),
+    ] = None,
+    code: OwnCode = None,
     as_json: AsJson = False,
-    box_size: BoxSize = None,
-    length_unit: LengthUnit = None,
-    types: Types = "1",
-    array: ArrayName = None,
-    index: GridIndex = None,
-    scheme: Scheme = None,
     device: DeviceChoice = None,
 ) -> None:
     """Estimate each snapshot's parameters, with errors."""
     with mpi_job() as comm:
-        from hpcosmo.pipeline.predict import predict_paths
+        from hpcosmo.pipeline.predict import split_off_model
 
-        options = read_options(box_size, length_unit, types, array, index, scheme)
-        predictions = predict_paths(paths, estimator, options, samples, device or "auto", comm)
-        for name, prediction in predictions:
-            warn_of_bounds(name, prediction)
-            if not as_json:
-                print(f"{name}:")
-                print_prediction(prediction)
-        if as_json:
-            print(json.dumps([prediction for _, prediction in predictions]))
+        model_path, snapshots = split_off_model(paths)
+        model = hpcosmo.load_model(model_path, estimator, code or ())
+        log.info("using the %s model of %s", model.description.estimator, model_path or "hpcosmo")
+        answers = hpcosmo.predict(
+            snapshots,
+            model.trained_at(**dict(map(_name_and_value, trained_at or ()))),
+            samples=samples,
+            reading=read_options(reading),
+            device=device or "auto",
+            comm=comm,
+        )
+        for answer in answers:
+            if answer.prediction:
+                warn_of_bounds(answer.name, answer.prediction)
+            if answer.prediction and not as_json:
+                print(f"{answer.name}:")
+                print_prediction(answer.prediction)
+        if as_json and any(answer.prediction for answer in answers):
+            print(json.dumps([answer.prediction for answer in answers]))
+        if refusals := [str(answer.refusal) for answer in answers if answer.refusal]:
+            raise UserError("\n  ".join(refusals))
 
 
+def _name_and_value(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip().replace("-", "_"), float(value)
+    except ValueError:
+        raise UserError(f"--trained-at {text}: write NAME=VALUE, such as redshift=0.5") from None
+
+
+@snapshot_options()
 def info(
     path: Annotated[Path, Argument(help="A snapshot, a dataset, a model or a run folder.")],
+    reading: Given,
     as_json: AsJson = False,
-    box_size: BoxSize = None,
-    length_unit: LengthUnit = None,
-    types: Types = "1",
-    array: ArrayName = None,
 ) -> None:
     """Show what a file holds, as hpcosmo understands it. Lengths are in Mpc/h."""
     with mpi_job():
-        from hpcosmo.pipeline.info import describe
-
-        fields = describe(path, read_options(box_size, length_unit, types, array))
+        fields = hpcosmo.info(path, read_options(reading))
         if as_json:
             print(json.dumps(fields))
         else:

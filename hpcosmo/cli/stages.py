@@ -1,4 +1,4 @@
-"""Commands that fill a dataset or a run folder."""
+"""Commands that fill a run folder, or plan one."""
 
 import json
 from datetime import timedelta
@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import hpcosmo
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import AsJson, ConfigSource, DeviceChoice, Overrides, with_device
+from hpcosmo.cli.options import AsJson, ConfigSource, DeviceChoice, Overrides, OwnCode
 from hpcosmo.cli.printing import print_scores
 
 
@@ -22,39 +23,40 @@ def run(
 ) -> None:
     """Simulate, train and report. The same command again resumes."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import run as stages
-        from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.folder import RunFolder
-
-        config = load_config(source, with_device(overrides, device))
-        folder = RunFolder(output or Path("runs") / Path(source).stem)
-        print_scores(stages.run_all(config, folder, comm))
-        print(f"Report: {folder.report}")
+        result = hpcosmo.run(source, output, overrides=overrides, device=device, comm=comm)
+        print_scores(result)
+        print(f"Report: {result.report}")
 
 
 def train(
-    dataset: Annotated[Path, Argument(help="A finished dataset.")],
+    dataset: Annotated[Path, Argument(help="A finished dataset, or a table of ready summaries.")],
     output: Annotated[Path, Option("-o", "--output", help="The run folder.")],
     estimator: Annotated[
         list[str] | None,
-        Option(help="hybrid, convnet, double_basis, likelihood, paper or prior_mean; repeatable."),
+        Option(help="Such as hybrid, convnet or summaries, or your own MODULE:NAME; repeatable."),
     ] = None,
     config: Annotated[
         str | None, Option(help="A preset or file; by default the dataset's own settings.")
     ] = None,
     overrides: Overrides = None,
+    code: OwnCode = None,
     device: DeviceChoice = None,
     score: Annotated[bool, Option(help="Score the test cubes now, or leave it to report.")] = True,
 ) -> None:
     """Fit estimators, save them, and score them on the test cubes."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import run as stages
-        from hpcosmo.pipeline.folder import RunFolder
-
-        chosen = [f"training.estimators={json.dumps(estimator)}"] if estimator else []
-        changes = [*with_device(overrides, device), *chosen]
-        if results := stages.train(dataset, RunFolder(output), config, changes, score, comm):
-            print_scores(results)
+        result = hpcosmo.train(
+            dataset,
+            output,
+            estimators=estimator,
+            config=config,
+            overrides=overrides,
+            code=code or (),
+            score=score,
+            device=device,
+            comm=comm,
+        )
+        print_scores(result)
 
 
 def report(
@@ -62,15 +64,16 @@ def report(
     beside: Annotated[
         list[Path] | None, Option(help="Another run, to score on this one's checks; repeatable.")
     ] = None,
+    code: OwnCode = None,
     device: DeviceChoice = None,
 ) -> None:
     """Score a run folder's models and write its report.html."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline import run as stages
-        from hpcosmo.pipeline.folder import RunFolder
-
-        print_scores(stages.report(RunFolder(folder), beside or [], device or "auto", comm))
-        print(f"Report: {RunFolder(folder).report}")
+        result = hpcosmo.write_report(
+            folder, beside=beside or (), code=code or (), device=device or "auto", comm=comm
+        )
+        print_scores(result)
+        print(f"Report: {result.report}")
 
 
 def plan(
@@ -84,20 +87,18 @@ def plan(
     with mpi_job() as comm:
         from hpcosmo.compute.threads import thread_count
         from hpcosmo.parallel.resources import free_disk, gigabytes, node_memory
-        from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.cost import plan_run
 
         ranks, threads = ranks or comm.size, threads or thread_count()
-        stages = plan_run(load_config(source, overrides or []), ranks, threads)
+        stages = hpcosmo.plan(source, overrides=overrides, ranks=ranks, threads=threads)
         if as_json:
             print(json.dumps(stages))
             return
         row = "{:22} {:>16} {:>12} {:>18}".format
         print(f"On {ranks} rank(s) of {threads} thread(s), without GPUs")
         print(row("", "memory per rank", "disk", "rough time"))
-        for name, needs in stages.items():
-            time = str(timedelta(seconds=round(needs["seconds"])))
-            print(row(name, gigabytes(needs["memory_per_rank"]), gigabytes(needs["disk"]), time))
+        for name, cost in stages.items():
+            time = str(timedelta(seconds=round(cost["seconds"])))
+            print(row(name, gigabytes(cost["memory_per_rank"]), gigabytes(cost["disk"]), time))
         print(row("available here", gigabytes(node_memory()), gigabytes(free_disk(Path())), ""))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ class Archive(NamedTuple):
             with np.load(path, allow_pickle=False) as file:
                 arrays = dict(file)
             header = json.loads(str(arrays.pop(self.header_name)))
-        except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"{path}: {self.complaint}") from error
         check_stamp(path, header, self.format_version)
         return header, arrays

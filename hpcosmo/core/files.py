@@ -62,7 +62,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def require_own(path: Path, mark: str) -> None:
     """Refuse to go on if a text file is there whose start lacks the mark that we write in it."""
-    if path.is_file():
+    if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if mark.encode() not in file.read(4096):
                 raise UserError(

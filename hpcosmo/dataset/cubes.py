@@ -18,19 +18,39 @@ from hpcosmo.snapshots.particles import ParticleSnapshot
 from hpcosmo.snapshots.snapshot import Snapshot
 from hpcosmo.statistics.shells import Spectrum
 from hpcosmo.statistics.spectrum import DEFAULT_SCHEME, grid_spectrum, particle_spectrum
+from hpcosmo.statistics.summaries import NAMES, summarise
 
 
 @dataclass(frozen=True)
 class Cube:
-    density: Array  # float32 ρ/ρ̄: the whole grid, or one rank's slab of x-planes
+    """What an estimator sees of one snapshot.
+
+    - `density`: float32 ρ/ρ̄ on a periodic grid; a torch tensor when training on a GPU
+    - `spectrum`: its power `Spectrum`
+    - `box_size`: in Mpc/h
+    - `coefficients`: by (sub-cube, cosine function), if the dataset has sets
+    - `summaries`: the named summaries, as a dict
+
+    A row of a table of ready summaries has those alone, and an empty grid.
+    """
+
+    density: Array  # while a team bins it, one rank's slab of x-planes
     spectrum: Spectrum
-    coefficients: np.ndarray | None = None  # by (sub-cube, cosine function), if it has sets
+    box_size: float
+    coefficients: np.ndarray | None = None
+    stored_summaries: dict[str, float] | None = None
+
+    @classmethod
+    def of_summaries(cls, values: dict[str, float]) -> "Cube":
+        nothing = np.empty(0)
+        spectrum = Spectrum(nothing, nothing, nothing, 0.0)
+        return cls(np.empty((0, 0, 0), np.float32), spectrum, 0.0, stored_summaries=values)
 
     @cached_property
-    def summaries(self) -> np.ndarray:
-        from hpcosmo.statistics.summaries import summarise  # which loads torch
-
-        return summarise(self.density)
+    def summaries(self) -> dict[str, float]:
+        return self.stored_summaries or dict(
+            zip(NAMES, summarise(self.density).tolist(), strict=True)
+        )
 
 
 def reduce_to_cube(
@@ -49,7 +69,10 @@ def reduce_to_cube(
     projection = Projection(geometry, device) if geometry.sets else None
     spectrum = particle_spectrum(
         projection.passing(chunks) if projection else chunks,
-        *(source.particles, geometry.box_size, geometry.spectrum_mesh, DEFAULT_SCHEME),
+        particles=source.particles,
+        box_size=geometry.box_size,
+        mesh=geometry.spectrum_mesh,
+        scheme=DEFAULT_SCHEME,
         team=team,
         also_paint=[Canvas(mass, geometry.scheme, first_plane=own.start)],
         device=device,
@@ -59,7 +82,7 @@ def reduce_to_cube(
     plane_means[own] = mass.mean(axis=(1, 2), dtype=np.float64)
     mass /= team.sum(plane_means).mean()
     coefficients = projection.coefficients(team) if projection else None
-    return Cube(mass.astype(np.float32, copy=False), spectrum, coefficients)
+    return Cube(mass.astype(np.float32, copy=False), spectrum, geometry.box_size, coefficients)
 
 
 def _from_grid(source: GridSnapshot, geometry: Geometry, team: Team) -> Cube:
@@ -76,4 +99,4 @@ def _from_grid(source: GridSnapshot, geometry: Geometry, team: Team) -> Cube:
         density = (
             team.exchange(narrowed.ravel(), counts).reshape(-1, factor, grid, grid).mean(axis=1)
         )
-    return Cube(density, spectrum)
+    return Cube(density, spectrum, geometry.box_size)

@@ -4,7 +4,6 @@ Every array is contiguous and allocated here, so writing a cube changes no HDF5 
 job killed at any moment leaves a sound file in which `done` tells what is there.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -15,19 +14,26 @@ from typing import Any
 import h5py
 import numpy as np
 
+from hpcosmo.core.digests import digest
 from hpcosmo.core.files import replacing, stamp
+from hpcosmo.core.settings import Settings
+from hpcosmo.dataset import phases
 from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.statistics import summaries
 from hpcosmo.statistics.shells import shells_of_mesh
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Runs at one cosmology, of which only spectra are kept, for the likelihood's covariance.
 FIDUCIAL = "fiducial"
 COEFFICIENTS = "sets.coefficients"
 SOLVERS = "solver.family"
+STAMPS = "source.stamp"
+# Derived from each cube once it is stored, with the checksum that the cube then had.
+SUMMARIES, PHASES, DERIVED_FROM = "summaries", "derived.phases", "derived.checksum"
 
-_TAKEN = {FIDUCIAL, "density", "k", "modes", "power", "shot_noise", "done", "simulation"}
-_TAKEN |= {"particles", "source"}
+_TAKEN = {FIDUCIAL, SUMMARIES, "density", "k", "modes", "power", "shot_noise", "done"}
+_TAKEN |= {"simulation", "particles", "source"}
 
 
 def column_name(parameter: str) -> str:
@@ -43,7 +49,7 @@ class Blueprint:
     parameters: dict[str, np.ndarray]  # one value per cube
     simulation: np.ndarray  # cubes with the same number are never split apart
     particles: np.ndarray  # behind each cube; 0 for a ready-made grid
-    recipe: dict[str, Any]  # the settings that shape the cubes; a resumed job must match them
+    recipe: Settings  # those that shape the cubes; a resumed job must match them
     settings: dict[str, Any]  # the whole configuration, which training starts from
     fiducial_runs: int = 0
     sources: Sequence[str] = ()  # the snapshot behind each cube
@@ -54,26 +60,24 @@ class Blueprint:
         """Tells this dataset from others."""
         # A suite's labels follow from its recipe, to last digits that vary between machines.
         labels = {name: row.tolist() for name, row in self.parameters.items() if self.sources}
-        text = json.dumps([self.recipe, labels], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return digest(self.recipe.model_dump(mode="json", exclude_defaults=True), labels)
 
 
 def create_dataset(path: Path, blueprint: Blueprint) -> None:
     geometry, cubes = blueprint.geometry, len(blueprint.simulation)
     shells = shells_of_mesh(geometry.spectrum_mesh)
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+        _add_labels(file, blueprint.parameters, blueprint.simulation, summaries.NAMES)
         file.attrs.update(
-            stamp(FORMAT_VERSION),
-            **geometry.as_dict(),
-            parameters=json.dumps(list(blueprint.parameters)),
+            geometry.as_dict(),
             settings=json.dumps(blueprint.settings),
-            recipe=json.dumps(blueprint.recipe),
+            recipe=json.dumps(blueprint.recipe.as_dict()),
             fingerprint=blueprint.fingerprint,
         )
-        file.update({column_name(name): row for name, row in blueprint.parameters.items()})
-        file.update(simulation=blueprint.simulation, particles=blueprint.particles)
+        file["particles"] = blueprint.particles
         if blueprint.sources:
             file["source"] = np.array([os.fsencode(name) for name in blueprint.sources])
+            file[STAMPS] = np.zeros(cubes, "S16")
         if blueprint.solvers:
             file[SOLVERS] = np.array(blueprint.solvers, "S")
         file.update(k=shells.mean_k(geometry.box_size), modes=shells.modes)
@@ -81,6 +85,9 @@ def create_dataset(path: Path, blueprint: Blueprint) -> None:
             group["done"] = np.zeros(rows, np.uint8)
             group["shot_noise"] = np.zeros(rows)
             group["power"] = np.zeros((rows, len(shells.modes)))
+        file[SUMMARIES] = np.full((cubes, len(summaries.NAMES)), np.nan)
+        file[PHASES] = np.zeros((cubes, phases.MODES), np.complex64)
+        file[DERIVED_FROM] = np.full(cubes, -1)
         early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
         large = {"density": (geometry.grid,) * 3, COEFFICIENTS: geometry.coefficients_shape}
@@ -89,3 +96,39 @@ def create_dataset(path: Path, blueprint: Blueprint) -> None:
                 file.create_dataset(
                     name, (cubes, *shape), np.float32, dcpl=early, fill_time="never"
                 )
+
+
+@dataclass(frozen=True)
+class SummaryRows:
+    """Ready summaries with their labels: a dataset that has no grids."""
+
+    parameters: dict[str, np.ndarray]
+    simulation: np.ndarray
+    names: list[str]
+    values: np.ndarray  # by (row, summary)
+
+    @property
+    def fingerprint(self) -> str:
+        labels = self.parameters
+        return digest(list(labels), *labels.values(), self.simulation, self.names, self.values)
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+            _add_labels(file, self.parameters, self.simulation, self.names)
+            file.attrs.update(settings="{}", recipe="{}", fingerprint=self.fingerprint)
+            file[SUMMARIES] = self.values
+
+
+def _add_labels(
+    file: h5py.File,
+    parameters: dict[str, np.ndarray],
+    simulation: np.ndarray,
+    summary_names: Sequence[str],
+) -> None:
+    file.attrs.update(
+        stamp(FORMAT_VERSION),
+        parameters=json.dumps(list(parameters)),
+        summaries=json.dumps(list(summary_names)),
+    )
+    file.update({column_name(name): row for name, row in parameters.items()})
+    file["simulation"] = simulation

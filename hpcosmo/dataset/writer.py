@@ -13,9 +13,18 @@ import h5py
 import numpy as np
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.settings import require_same_settings
+from hpcosmo.cosmology.draws import AMPLITUDES
+from hpcosmo.cosmology.parameters import FACTS
 from hpcosmo.dataset.cubes import Cube
-from hpcosmo.dataset.layout import COEFFICIENTS, FIDUCIAL, Blueprint, create_dataset
+from hpcosmo.dataset.layout import (
+    COEFFICIENTS,
+    DERIVED_FROM,
+    FIDUCIAL,
+    PHASES,
+    SUMMARIES,
+    Blueprint,
+    create_dataset,
+)
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.parallel.stopping import Stopped
 from hpcosmo.parallel.teams import ALONE, Team
@@ -34,10 +43,21 @@ def rows_to_do(path: Path, blueprint: Blueprint) -> tuple[list[int], list[int]]:
     if not path.exists():
         return list(range(len(blueprint.simulation))), list(range(blueprint.fiducial_runs))
     dataset = Dataset(path)
-    require_same_settings(path, dataset.recipe, blueprint.recipe)
-    if dataset.fingerprint != blueprint.fingerprint:
+    if bool(dataset.sources) != bool(blueprint.sources) or dataset.grids is None:
+        raise UserError(f"{path}: was made by another command; choose another output, or delete it")
+    blueprint.recipe.require_same(path, dataset.recipe)
+    if blueprint.sources and not same_labels(dataset, blueprint.parameters):
         raise UserError(f"{path}: has other labels; choose another output, or delete it")
     return np.flatnonzero(~dataset.done).tolist(), np.flatnonzero(~dataset.fiducial_done).tolist()
+
+
+def same_labels(dataset: Dataset, labels: dict[str, np.ndarray]) -> bool:
+    """A dataset of format 1 may lack facts that headers were not read for then."""
+    excused = FACTS.keys() if dataset.format_version == 1 else set()
+    return labels.keys() - dataset.parameters.keys() <= excused and all(
+        name in labels and np.allclose(labels[name], stored, rtol=1e-9, atol=0)
+        for name, stored in dataset.parameters.items()
+    )
 
 
 class SharedFile:
@@ -49,7 +69,10 @@ class SharedFile:
         self.uses_mpio = h5py.get_config().mpi
         with open_hdf5(path) as file:
             names = ["density", *(f"{group}/{name}" for group in ("", FIDUCIAL) for name in _ROWS)]
-            names += [COEFFICIENTS] if COEFFICIENTS in file else []
+            names += [
+                name for name in (COEFFICIENTS, SUMMARIES, PHASES, DERIVED_FROM) if name in file
+            ]
+            names += [name for name in AMPLITUDES if name in file]
             self._offsets = {name: file[name].id.get_offset() for name in names}
             self._shapes = {name: file[name].shape for name in names}
         comm.Barrier()
@@ -110,6 +133,10 @@ class DatasetWriter:
                 "if the disk is full, free some space and run the same command again"
             ) from error
 
+    def write_label(self, index: int, name: str, value: float) -> None:
+        """Store the amplitude that a simulation derived. Its cube must follow."""
+        self._file.put(name, (index,), np.array([value]))
+
     def _put_in_pieces(self, name: str, index: int, first: int, rows: np.ndarray) -> None:
         step = max(1, _VALUES_PER_WRITE // math.prod(rows.shape[1:]))
         for start in range(0, len(rows), step):
@@ -117,15 +144,22 @@ class DatasetWriter:
 
 
 @contextmanager
-def writing_dataset(path: Path, blueprint: Blueprint, comm: Intracomm) -> Iterator[DatasetWriter]:
+def shared_file(path: Path, comm: Intracomm) -> Iterator[SharedFile]:
     """Collective. Closing is too, so a rank that fails on its own leaves the file open."""
-    if not on_root(comm, path.exists):
-        on_root(comm, lambda: create_dataset(path, blueprint))
     file = SharedFile(path, comm)
     try:
-        yield DatasetWriter(path, file)
+        yield file
     except Stopped:
         file.close()
         raise
     file.make_durable()
     file.close()
+
+
+@contextmanager
+def writing_dataset(path: Path, blueprint: Blueprint, comm: Intracomm) -> Iterator[DatasetWriter]:
+    """Collective. Creates the file if there is none."""
+    if not on_root(comm, path.exists):
+        on_root(comm, lambda: create_dataset(path, blueprint))
+    with shared_file(path, comm) as file:
+        yield DatasetWriter(path, file)

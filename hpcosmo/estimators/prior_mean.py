@@ -2,17 +2,18 @@
 
 from hpcosmo.core.settings import Settings
 from hpcosmo.dataset.cubes import Cube
-from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
+from hpcosmo.estimators.estimator import Estimate, Estimator
+from hpcosmo.estimators.job import State, TrainingJob
 
 
 class PriorMean(Estimator):
-    def __init__(self, state: State, settings: Settings, geometry: Geometry) -> None:
-        self._mean = state["mean"]
+    reads = ()
+    role = "baseline"
+    has_section = False
 
-    @staticmethod
-    def fit(job: TrainingJob, settings: Settings) -> State:
+    @classmethod
+    def fit(cls, job: TrainingJob, settings: Settings) -> State:
         return {"mean": job.labels[job.split.train].mean(axis=0)}
 
     def predict(self, cube: Cube) -> Estimate:
-        return Estimate(self._mean)
+        return Estimate(self.state["mean"])

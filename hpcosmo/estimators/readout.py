@@ -2,9 +2,16 @@
 
 import numpy as np
 
-from hpcosmo.estimators.protocol import State
+from hpcosmo.estimators.job import State, TrainingJob
 
 _PENALTIES = np.logspace(-7, 2, 28)  # for each cube, on standardised features
+
+
+def fit_readout_on(job: TrainingJob, features: np.ndarray) -> State:
+    """`fit_readout`, for features by (training cube, feature)."""
+    train = job.split.train
+    labels, solvers = job.labels[train], job.solvers_of(train)
+    return fit_readout(features, labels, job.simulations_of(train), solvers)
 
 
 def fit_readout(
@@ -15,7 +22,7 @@ def fit_readout(
     Each target has the penalty that best predicts each simulation from all the others. Those
     predictions are "left_out"; "unseen_solver" has each family of solvers predicted from the rest.
     """
-    scale = features.std(axis=0) + 1e-12
+    scale = np.where(np.ptp(features, axis=0) > 0, features.std(axis=0), 1.0)
     misses = _left_out_misses((features - features.mean(axis=0)) / scale, labels, simulations)
     best = (misses**2).sum(axis=1).argmin(axis=0)
 
@@ -39,7 +46,10 @@ def read_out(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
 
 
 def _left_out_misses(standard: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """By (penalty, cube, target), in closed form."""
+    """Each group's misses in a fit without it, by (penalty, cube, target).
+
+    With the hat matrix H of the whole fit and its residuals r, they are (1 − H_gg)⁻¹ r_g.
+    """
     centred, count = labels - labels.mean(axis=0), len(labels)
     left, values, _ = np.linalg.svd(standard, full_matrices=False)
     kept = values**2 / (values**2 + count * _PENALTIES[:, None])  # by (penalty, direction)

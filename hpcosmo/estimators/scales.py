@@ -37,3 +37,8 @@ def slopes(offsets: Offsets, values: np.ndarray) -> np.ndarray:
     """d(value) / d(learnt) at one row of values."""
     pairs = zip(values, offsets, strict=True)
     return np.array([1.0 if offset is None else value + offset for value, offset in pairs])
+
+
+def error_scale(name: str, values: np.ndarray) -> np.ndarray:
+    """What errors are relative to: the value, but 1 + z for a redshift, and 1 where it is 0."""
+    return 1 + values if name == "redshift" else np.where(values == 0, 1, np.abs(values))

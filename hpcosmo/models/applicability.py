@@ -1,13 +1,16 @@
 """Which snapshots a model can take, judged by their headers, and on what terms."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hpcosmo.core.errors import UserError
+from hpcosmo.core.user_code import UserCode
+from hpcosmo.cosmology.parameters import DEFAULTS, FACTS
 from hpcosmo.dataset.geometry import Geometry
-from hpcosmo.estimators.settings import ESTIMATORS
+from hpcosmo.dataset.reader import Dataset
 from hpcosmo.models.description import Description
 from hpcosmo.snapshots.headers import Header
 from hpcosmo.statistics.spectrum import MIN_MESH
@@ -22,19 +25,29 @@ _RETRAIN = "train a model on cubes like it"
 # measured on the shipped model with paired simulations, rounded up, and a cautious guess elsewhere.
 _OTHER_RESPONSE = 2.0
 _RESPONSES: dict[str, dict[str, float]] = {
-    "omega_m": {},
-    "sigma_8": {},
     "redshift": {"omega_m": 1.0, "sigma_8": 0.4},
     "h": {"omega_m": 0.9, "sigma_8": 0.25},
     "n_s": {"omega_m": 1.5, "sigma_8": 0.4},
     "baryon_fraction": {"omega_m": 1.1, "sigma_8": 0.3},
+    "omega_b": {"omega_m": 3.7, "sigma_8": 1.0},  # the same, at Ωm = 0.3
 }
+# What training cubes are taken to have had, if they did not say.
+_LAMBDA_CDM = {name: DEFAULTS[name] for name in ("w_0", "w_a", "m_nu")} | {"omega_k": 0.0}
+# The settings that shape what an estimator may read of a cube, beside its density.
+_BINNING_OF = {"spectrum": ("spectrum_mesh",), "sets": ("sets", "radius")}
 
 
 class Terms(NamedTuple):
-    geometry: Geometry  # to bin the snapshot with
+    """How a model takes one snapshot. The defaults are for a cube like those of training."""
+
+    geometry: Geometry | None = None  # to bin the snapshot with
     volume: float = 1.0  # in training cubes
     relative_errors: np.ndarray | float = 0.0  # further ones, from what differs from training
+
+    def memory(self, particles: int) -> int:
+        """Bytes to bin and summarise the snapshot."""
+        assert self.geometry
+        return self.geometry.reduction_bytes(particles) + self.geometry.summary_bytes
 
 
 def with_baryon_fraction(parameters: dict) -> dict:
@@ -43,40 +56,57 @@ def with_baryon_fraction(parameters: dict) -> dict:
     return {"baryon_fraction": parameters["omega_b"] / parameters["omega_m"]} | parameters
 
 
-def terms_for(model: Description, snapshot: Header) -> Terms:
-    """Refuses, naming the cause, a snapshot that the model would get wrong."""
-    trained = model.geometry
+def terms_for(model: Description, reads: Sequence[str], snapshot: Header) -> Terms:
+    """Refuses, naming the cause, a snapshot that the model would get wrong.
+
+    `reads` is the estimator's.
+    """
+    trained = _trained_geometry(model, snapshot.name)
     trained_grid = None if model.particles[1] else (trained.spectrum_mesh, trained.scheme)
     if snapshot.ready_grid != trained_grid:
         kind = "{}³ {} grids".format(*trained_grid) if trained_grid else "particles"
         raise UserError(f"{snapshot.name}: the model was trained on {kind}, and takes only those")
-    geometry = _geometry_in(model, snapshot.name, snapshot.box_size)
+    geometry = _geometry_in(model, reads, snapshot.name, snapshot.box_size)
     if not trained_grid:
-        _check_sampling(model, snapshot)
+        _check_sampling(model, trained.box_size, snapshot)
     volume, stretch = _volume_and_stretch(trained, geometry)
-    return Terms(geometry, volume, np.hypot(stretch, _shifts(model, snapshot)))
+    shifts = parameter_errors(model, snapshot.name, snapshot.parameters)
+    return Terms(geometry, volume, np.hypot(stretch, shifts))
 
 
-def terms_for_cubes(model: Description, name: str, geometry: Geometry) -> Terms:
+def terms_for_cubes(model: Description, reads: Sequence[str], dataset: Dataset) -> Terms:
     """For cubes that are binned already."""
-    wanted = _geometry_in(model, name, geometry.box_size)
-    for key in ("grid", "scheme", *ESTIMATORS[model.estimator].binning):
+    name, geometry = str(dataset.path), dataset.geometry
+    wanted = _geometry_in(model, reads, name, geometry.box_size)
+    for key in ("grid", "scheme", *_binning_keys(reads)):
         if getattr(geometry, key) != getattr(wanted, key):
             raise UserError(
                 f"{name}: its {key} is {getattr(geometry, key)}, but the {model.estimator} model "
                 f"needs {getattr(wanted, key)}"
             )
-    return Terms(geometry, *_volume_and_stretch(model.geometry, geometry))
+    return Terms(geometry, *_volume_and_stretch(_trained_geometry(model, name), geometry))
 
 
-def _geometry_in(model: Description, name: str, box_size: float) -> Geometry:
+def _trained_geometry(model: Description, name: str) -> Geometry:
+    if model.geometry is None:
+        raise UserError(f"{name}: the model was trained on a table of summaries, and takes one")
+    return model.geometry
+
+
+def _binning_keys(reads: Sequence[str]) -> list[str]:
+    return [key for part in reads for key in _BINNING_OF.get(part, ())]
+
+
+def _geometry_in(model: Description, reads: Sequence[str], name: str, box_size: float) -> Geometry:
     """Another box gets the voxels nearest in size to those of training."""
-    trained, kind = model.geometry, ESTIMATORS[model.estimator]
-    if not kind.binning:  # it reads only the density
+    trained = _trained_geometry(model, name)
+    if "sets" not in reads:
         trained = trained.model_copy(update={"sets": None, "basis_radius": None})
     if math.isclose(box_size, trained.box_size, rel_tol=_SAME_LENGTH):
         return trained
-    if kind.binning or not model.particles[1]:
+    # Nothing says that a user's code gives the same on a larger grid.
+    only_networks = set(model.recipe.get("code", ())) <= {_network_name(model)}
+    if _binning_keys(reads) or not model.particles[1] or not only_networks:
         takes = f"the {model.estimator} model takes only {trained.box_size:g}"
     elif box_size < _SMALLEST_BOX * trained.box_size:
         takes = f"the model takes {_SMALLEST_BOX * trained.box_size:g} or more"
@@ -87,14 +117,19 @@ def _geometry_in(model: Description, name: str, box_size: float) -> Geometry:
     raise UserError(f"{name}: its box size in Mpc/h is {box_size:.6g}, but {takes}; {_RETRAIN}")
 
 
+def _network_name(model: Description) -> str:
+    """Of the user's network, which sees sub-cubes of one size in any box."""
+    return UserCode(model.recipe[model.estimator].get("network", "")).short_name
+
+
 def _volume_and_stretch(trained: Geometry, found: Geometry) -> tuple[float, float]:
     """Stretching all lengths shifts the estimates by about the same fraction."""
     stretch = abs(found.voxel_size / trained.voxel_size - 1)
     return (found.grid / trained.grid) ** 3, stretch
 
 
-def _check_sampling(model: Description, snapshot: Header) -> None:
-    low, high = np.array(model.particles) / model.geometry.box_size**3
+def _check_sampling(model: Description, trained_box: float, snapshot: Header) -> None:
+    low, high = np.array(model.particles) / trained_box**3
     found = snapshot.particles / snapshot.box_size**3
     if found < 0.98 * low:
         fault, bound = "too few particles", f"at least {low:.3g}"
@@ -108,21 +143,37 @@ def _check_sampling(model: Description, snapshot: Header) -> None:
     )
 
 
-def _shifts(model: Description, snapshot: Header) -> np.ndarray:
-    """Relative errors from parameters outside their training ranges. None may exceed the usual."""
-    allowed = np.array(model.calibration.relative_errors or 0.0)
-    stated, squares = with_baryon_fraction(snapshot.parameters), np.zeros(len(model.targets))
-    fitted = [name.replace("omega_b", "baryon_fraction") for name in model.targets]
-    for name, responses in _RESPONSES.items():
-        if name in stated and name in model.ranges and name not in fitted:
-            (low, high), found = model.ranges[name], stated[name]
-            excess = max(low - found, found - high, 0)
-            shifts = excess * np.array([responses.get(t, _OTHER_RESPONSE) for t in model.targets])
-            if excess > _ROUNDING + 0.1 * (high - low) and np.any(shifts > allowed):
-                span = f"{low:.6g}" if math.isclose(low, high) else f"{low:.6g} to {high:.6g}"
-                raise UserError(
-                    f"{snapshot.name}: its {name} is {found:.6g}, but the model was trained at "
-                    f"{span}, which would shift the estimates by more than their errors; {_RETRAIN}"
-                )
-            squares += shifts**2
+def parameter_errors(model: Description, name: str, stated: Mapping[str, float]) -> np.ndarray:
+    """Relative errors of the targets, from stated parameters outside their training ranges.
+
+    A parameter that would shift a target by more than its usual error is refused.
+    """
+    if "redshift" in stated and "redshift" not in model.ranges:
+        raise UserError(
+            f"{name}: its redshift is {stated['redshift']:g}, but the model's training cubes "
+            "stated none; say what theirs was, with --trained-at redshift=Z"
+        )
+    usual = np.array(model.calibration.relative_errors or 0.0)
+    ranges = {key: (value, value) for key, value in _LAMBDA_CDM.items()} | model.ranges
+    stated, squares = with_baryon_fraction(dict(stated)), np.zeros(len(model.targets))
+    # Ωb acts through Ωb/Ωm, where both the model and the snapshot have that.
+    by_fraction = "baryon_fraction" in stated and "baryon_fraction" in ranges
+    skipped = {*model.targets, "omega_b"} if by_fraction else set(model.targets)
+    if "omega_b" in model.targets:
+        skipped.add("baryon_fraction")
+    for key in (*FACTS, "baryon_fraction"):
+        if key not in stated or key not in ranges or key in skipped:
+            continue
+        (low, high), found = ranges[key], stated[key]
+        excess = max(low - found, found - high, 0)
+        responses = [_RESPONSES.get(key, {}).get(one, _OTHER_RESPONSE) for one in model.targets]
+        shifts = excess * np.array(responses)
+        if excess > _ROUNDING + 0.1 * (high - low) and np.any(shifts > usual):
+            span = f"{low:.6g}" if math.isclose(low, high) else f"{low:.6g} to {high:.6g}"
+            remedy = _RETRAIN if key in model.ranges else f"{_RETRAIN}, or see --trained-at"
+            raise UserError(
+                f"{name}: its {key} is {found:.6g}, but the model was trained at {span}, "
+                f"which would shift the estimates by more than their errors; {remedy}"
+            )
+        squares += shifts**2
     return np.sqrt(squares)

@@ -8,8 +8,9 @@ from scipy.linalg import eigh
 
 from hpcosmo.core.settings import Settings
 from hpcosmo.estimators.curves import Knots, apply_curve, fit_curve
-from hpcosmo.estimators.protocol import Estimate, TrainingJob
-from hpcosmo.estimators.scales import from_learnt, slopes
+from hpcosmo.estimators.estimator import Estimate
+from hpcosmo.estimators.job import TrainingJob
+from hpcosmo.estimators.scales import error_scale, from_learnt, slopes
 
 Matrix = list[list[float]]
 
@@ -60,27 +61,35 @@ class Calibration(Settings):
         return values, covariance * np.outer(errors, errors), beyond
 
     def _at_volume(self, values: np.ndarray, volume: float) -> tuple[np.ndarray, np.ndarray]:
-        """A fitted estimator gives a posterior mean, so the prior is taken out and put back.
+        """The values and covariance for a cube of `volume` training cubes.
 
-        In between, the noise shrinks with the volume as far as the solvers' part; not at all if
-        the training suite could not measure that.
+        A fitted estimator gives a posterior mean m with covariance C. Along axes in which the
+        prior is a unit Gaussian and C is diagonal, m responds to the truth by R = 1 − C. So the
+        data alone say d = m / R, with noise N₁ = C / R. In V cubes that noise is
+
+            N = S + (N₁ − S) / V,
+
+        where S is the part that whole families of solvers share. The estimate is G d, with
+        G = (W + 1)⁻¹, and its covariance G (N + U) G + (1 − G)², where U is an unseen solver's.
+        W is N, except that a large box does not lower it below S + U. Without a measure of S,
+        the errors never shrink.
         """
         covariance = np.array(self.covariance)
         unseen = np.array(self.unseen_solver or 0 * covariance)
         if volume == 1 or not self.labels or self.between_solvers is None:
             return values, covariance / min(volume, 1) + unseen
-        variances, axes = eigh(covariance, self.labels.covariance)  # the prior is 1 along these
-        response, unit = (1 - variances).clip(_LEAST_RESPONSE), np.eye(len(values))
-        unbiased, one_cube = (values - self.labels.mean) @ axes / response, variances / response
-        floor = axes.T @ self.between_solvers @ axes / np.sqrt(np.outer(response, response))
-        unseen = axes.T @ unseen @ axes / np.outer(response, response)
-        noise = weighed = floor + (np.diag(one_cube) - floor) / volume
-        if volume > 1:  # the prior gives way only where an unseen solver leaves room
-            room, ways = eigh(np.diag(one_cube) - floor - unseen)
-            weighed = np.diag(one_cube) - (1 - 1 / volume) * (ways * room.clip(0)) @ ways.T
-        gain, back = np.linalg.inv(weighed + unit), np.linalg.inv(axes.T)
-        scatter = gain @ (noise + unseen) @ gain + (unit - gain) @ (unit - gain)
-        return self.labels.mean + back @ gain @ unbiased, back @ scatter @ back.T
+        variances, axes = eigh(covariance, self.labels.covariance)
+        R, one = (1 - variances).clip(_LEAST_RESPONSE), np.eye(len(values))
+        d, N1 = (values - self.labels.mean) @ axes / R, np.diag(variances / R)
+        S = axes.T @ self.between_solvers @ axes / np.sqrt(np.outer(R, R))
+        U = axes.T @ unseen @ axes / np.outer(R, R)
+        N = W = S + (N1 - S) / volume
+        if volume > 1:
+            reducible, directions = eigh(N1 - S - U)
+            W = N1 - (1 - 1 / volume) * (directions * reducible.clip(0)) @ directions.T
+        G, from_axes = np.linalg.inv(W + one), np.linalg.inv(axes.T)
+        scatter = G @ (N + U) @ G + (one - G) @ (one - G)
+        return self.labels.mean + from_axes @ G @ d, from_axes @ scatter @ from_axes.T
 
 
 def calibrate(
@@ -97,7 +106,7 @@ def calibrate(
     and errors that shrink with the volume.
     """
     (train, cubes, _), labels = job.split, job.labels
-    truth, (simulations, solvers) = labels[cubes], job.origins(cubes)
+    truth, simulations, solvers = labels[cubes], job.simulations_of(cubes), job.solvers_of(cubes)
     values = np.array([estimate.values for estimate in estimates], float)
     curves: list[Knots] = [[] for _ in job.targets]
     for n in range(len(curves) if refined else 0):
@@ -116,10 +125,10 @@ def calibrate(
         widening = np.sqrt(covariance.diagonal() / pooled.diagonal()).clip(1)
         covariance = pooled * np.outer(widening, widening)
     if unseen_solver is not None:
-        unseen = _family_moments(misses_in_training(unseen_solver), job.origins(train)[1])
+        unseen = _family_moments(misses_in_training(unseen_solver), job.solvers_of(train))
     known = job.dataset.labels(job.targets)[cubes]
     errors = np.sqrt(np.mean((from_learnt(job.offsets, values) - known) ** 2, axis=0))
-    scale = np.abs(known).mean(axis=0) + (np.array(job.targets) == "redshift")
+    scale = np.array(list(map(error_scale, job.targets, np.abs(known).mean(axis=0))))
     calibration = Calibration(
         offsets=list(job.offsets),
         curves=curves,
@@ -127,7 +136,7 @@ def calibrate(
         between_solvers=_family_moments(pulls, solvers),
         unseen_solver=unseen,
         labels=LabelSpread.of(labels[train]) if refined else None,
-        relative_errors=errors / scale.clip(1e-300),
+        relative_errors=errors / scale,
     )
     return calibration, errors
 

@@ -10,8 +10,11 @@ from hpcosmo.models.calibration import Calibration
 class Description(Settings):
     estimator: str
     targets: list[str]
-    geometry: Geometry
-    recipe: dict[str, Any]  # the dataset's fingerprint, the split and the estimator's settings
+    geometry: Geometry | None = None  # none for a table of summaries
+    summaries: list[str] | None = None  # that table's
+    # All that decided the model: the dataset's fingerprint and contents, the split, the
+    # estimator's settings under its name, and the digests of any code of the user's.
+    recipe: dict[str, Any]
     ranges: dict[str, tuple[float, float]]  # of the training cubes' parameters
     particles: tuple[int, int]  # likewise; 0 for ready-made grids
     solvers: list[str] | None = None  # the families of solver settings among them, if known

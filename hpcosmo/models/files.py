@@ -1,37 +1,34 @@
-"""Saving, finding and loading models."""
+"""Finding and loading models."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from hpcosmo.core.archives import Archive
+from hpcosmo.core import upgrades
 from hpcosmo.core.errors import UserError, suggest
-from hpcosmo.estimators.settings import ESTIMATORS
+from hpcosmo.estimators.registry import BUILT_IN
 from hpcosmo.models.description import Description
-from hpcosmo.models.model import Model
+from hpcosmo.models.model import ARCHIVE, Model
 
 MODELS_FOLDER = "models"
 SHIPPED = "workstation"
 
-_ARCHIVE = Archive(
-    "header", 2, "is not an hpcosmo model; give a run folder, or a file from its models folder"
-)
 _SHIPPED_PATH = Path(__file__).with_name("shipped") / f"{SHIPPED}.npz"
 
 
-def save_model(model: Model, path: Path) -> None:
-    _ARCHIVE.save(path, {"model": model.description.as_dict()}, model.state)
-
-
-def load_model(path: str | os.PathLike[str] | None = None, estimator: str | None = None) -> Model:
+def load_model(
+    path: str | os.PathLike[str] | None = None,
+    estimator: str | None = None,
+    code: Sequence[object] = (),
+) -> Model:
     """Load a model file, a run folder's model, or by default the one that comes with hpcosmo.
 
     Of a folder's models it takes `estimator`, or else the hybrid, or else the best on validation.
+    `code` lists any network, summary function or estimator of yours that the model was trained
+    with, as objects or as "module:name"; a model file never imports anything by itself.
     """
     path = _SHIPPED_PATH if path is None else resolve_model(path)
-    models = load_models(path) if path.is_dir() else [_load_file(path)]
+    models = load_models(path, code) if path.is_dir() else [_load_file(path, code)]
     if not models:
         raise UserError(f"{path}: holds no models; make some with 'hpcosmo train'")
     by_name = {model.description.estimator: model for model in models}
@@ -51,31 +48,24 @@ def is_model(path: Path) -> bool:
     """Whether this is a model file, a run folder or a models folder."""
     if path.is_dir():
         return bool(_model_paths(path))
-    return _ARCHIVE.holds(path)
+    return ARCHIVE.holds(path)
 
 
-def load_models(folder: Path) -> list[Model]:
-    """The models in a run folder, or in its models folder."""
-    return list(map(_load_file, _model_paths(folder)))
+def load_models(folder: Path, code: Sequence[object] = ()) -> list[Model]:
+    """The models in a run folder, or in its models folder. Copies under other names are not."""
+    models = {path.stem: _load_file(path, code) for path in _model_paths(folder)}
+    return [one for name, one in models.items() if name == one.description.estimator]
 
 
 def _model_paths(folder: Path) -> list[Path]:
+    """Ours in the order of training, then those of the user's estimators."""
     folder = folder / MODELS_FOLDER if (folder / MODELS_FOLDER).is_dir() else folder
-    return [path for name in ESTIMATORS if (path := folder / f"{name}.npz").exists()]
+    ours = [path for name in BUILT_IN if (path := folder / f"{name}.npz").exists()]
+    others = set(folder.glob("[!.]*.npz")) - set(ours) if folder.name == MODELS_FOLDER else ()
+    return ours + sorted(filter(ARCHIVE.holds, others))
 
 
-def _load_file(path: Path) -> Model:
-    header, state = _ARCHIVE.load(path)
-    if header["format_version"] == 1:
-        _upgrade_format_1(header["model"])
-    return Model(Description.checked(header["model"], path), state)
-
-
-def _upgrade_format_1(description: dict[str, Any]) -> None:
-    """Format 1 learnt the parameters as they are, and had a scale for each one's error."""
-    scales = np.array(description.pop("error_scale"))
-    description["calibration"] = {
-        "offsets": [None] * len(scales),
-        "curves": [[]] * len(scales),
-        "covariance": np.diag(scales**2).tolist(),
-    }
+def _load_file(path: Path, code: Sequence[object]) -> Model:
+    header, state = ARCHIVE.load(path)
+    description = upgrades.model(header["model"], header["format_version"])
+    return Model(Description.checked(description, path), state, tuple(code))

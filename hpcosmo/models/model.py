@@ -3,109 +3,162 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpcosmo.compute.devices import HOST, Device
-from hpcosmo.core.errors import UserError
+from hpcosmo.core.agreement import stated_or_given
+from hpcosmo.core.archives import Archive
+from hpcosmo.core.digests import digest
+from hpcosmo.core.errors import UserError, require_choice
+from hpcosmo.core.progress import log
 from hpcosmo.core.settings import Settings
+from hpcosmo.core.user_code import UserCode, code_in, with_code
+from hpcosmo.cosmology.parameters import FACTS, require_physical
 from hpcosmo.dataset.cubes import Cube, reduce_to_cube
-from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob, estimator_class
-from hpcosmo.estimators.scales import choose_offsets
-from hpcosmo.estimators.settings import ESTIMATORS
+from hpcosmo.estimators.estimator import Estimate, Estimator
+from hpcosmo.estimators.job import State
+from hpcosmo.estimators.registry import BUILT_IN, estimator_class
+from hpcosmo.estimators.scales import error_scale
 from hpcosmo.models import outliers
-from hpcosmo.models.applicability import Terms, terms_for, with_baryon_fraction
-from hpcosmo.models.calibration import calibrate
+from hpcosmo.models.applicability import Terms, parameter_errors, terms_for
 from hpcosmo.models.description import Description
 from hpcosmo.models.prediction import Prediction, as_prediction
 from hpcosmo.parallel.resources import require_memory
-from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.snapshots.headers import Header, header_of
-from hpcosmo.snapshots.opening import open_snapshot
 from hpcosmo.snapshots.snapshot import Snapshot
+from hpcosmo.snapshots.sources import Source, as_snapshot
+
+ARCHIVE = Archive(
+    "header", 3, "is not an hpcosmo model; give a run folder, or a file from its models folder"
+)
 
 
 @dataclass(frozen=True)
 class Model:
+    """A fitted estimator with calibrated errors.
+
+    Its `description` has the `estimator`'s name, the `targets`, and the `ranges` of the training
+    cubes' parameters.
+    """
+
     description: Description
     state: State
+    code: tuple[object, ...] = ()  # the user's, which the recipe names
+
+    def predict(
+        self, source: Source, box_size: float | None = None, **parameters: float
+    ) -> Prediction:
+        """Bin a snapshot as the training cubes were, and estimate its parameters.
+
+        `source` is a path, an open snapshot, a simulation, or (n, 3) positions in Mpc/h.
+        `box_size` in Mpc/h, and parameters such as `redshift`, `h`, `n_s` and `omega_b`, supply
+        what it does not state. A snapshot that the model would get wrong is refused.
+        """
+        return self.predict_snapshot(as_snapshot(source, box_size, **parameters))
+
+    def predict_cube(self, cube: Cube, terms: Terms | None = None) -> Prediction:
+        """For a `Cube` like those of training, such as a dataset's. Nothing is checked."""
+        return self.calibrated(self.estimator.predict(cube), terms)
+
+    def predict_summaries(self, summaries: Mapping[str, float]) -> Prediction:
+        """For one row of named values, if the model was trained on a table of summaries."""
+        if (names := self.description.summaries) is None:
+            raise UserError("the model was trained on snapshots, and takes only those")
+        if missing := [name for name in names if not np.isfinite(summaries.get(name, np.nan))]:
+            raise UserError(f"the summaries lack a finite value for {', '.join(missing[:5])}")
+        stated = {name: summaries[name] for name in FACTS if name in summaries}
+        terms = Terms(relative_errors=parameter_errors(self.description, "the row", stated))
+        cube = Cube.of_summaries({name: float(summaries[name]) for name in names})
+        outliers.require_familiar(self.state, cube, 1.0, "the row", "train on rows like it")
+        return self.predict_cube(cube, terms)
+
+    def trained_at(self, **parameters: float) -> Model:
+        """The same model, told what its training cubes left unstated, such as `redshift=0.5`."""
+        for name in parameters:
+            require_choice("parameter", name, FACTS)
+        require_physical(**parameters)
+        ranges = self.description.ranges
+        known = {name: (low + high) / 2 for name, (low, high) in ranges.items()}
+        stated_or_given("the model", known, parameters)
+        told = {name: (value, value) for name, value in parameters.items()}
+        return replace(
+            self, description=self.description.model_copy(update={"ranges": told | ranges})
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an .npz file for `load_model`. Only a model of the same cubes is replaced."""
+        path = Path(path)
+        if path.exists():
+            there = ARCHIVE.load(path)[0]["model"]["recipe"] if ARCHIVE.holds(path) else {}
+            own = self.description.recipe
+            if any(there.get(key) != own.get(key) for key in ("dataset", "contents")):
+                raise UserError(f"{path}: is no model of the same dataset; choose another name")
+        ARCHIVE.save(path, {"model": self.description.as_dict()}, self.state)
+
+    @cached_property
+    def _recipe(self) -> dict[str, Any]:
+        return with_code(self.description.recipe, self.code)
+
+    @property
+    def users_code(self) -> list[UserCode]:
+        return list(dict.fromkeys(code_in(self._recipe)))
+
+    @cached_property
+    def kind(self) -> type[Estimator]:
+        return estimator_class(self._recipe.get("class", self.description.estimator))
 
     @cached_property
     def settings(self) -> Settings:
-        name = self.description.estimator
-        return ESTIMATORS[name].settings(**self.description.recipe[name])
+        return self.kind.Settings.checked(self._recipe[self.description.estimator], "the model")
 
     @cached_property
     def estimator(self) -> Estimator:
-        kind = estimator_class(self.description.estimator)
-        return kind(self.state, self.settings, self.description.geometry)
+        for code in self.users_code:
+            if code.digest() != self._recipe["code"].get(code.short_name):
+                log.warning("%s has changed since the model was trained with it", code)
+        return self.kind(self.state, self.settings, self.description.geometry)
 
     @property
-    def preference(self) -> tuple[int, float]:
-        """The least of a run's models is its default: the hybrid, or the best on validation."""
-        name = self.description.estimator
-        return (name == "prior_mean") - (name == "hybrid"), sum(self.description.validation_error)
+    def role(self) -> str:
+        return BUILT_IN.get(self.description.estimator, Estimator).role
 
-    @classmethod
-    def fit(cls, name: str, job: TrainingJob, settings: Settings, recipe: dict[str, Any]) -> Model:
-        """Fit on the training cubes, then calibrate on the validation cubes. Collective."""
-        dataset, (train, validation, _), kind = job.dataset, job.split, ESTIMATORS[name]
-        labels = dataset.labels(job.targets)
-        if kind.refined:
-            job = replace(job, logarithms=choose_offsets(job.targets, labels))
-        state = estimator_class(name).fit(job, settings)
-        predict = estimator_class(name)(state, settings, dataset.geometry).predict
-        estimates = map_over_ranks(
-            job.comm, list(validation), lambda row: predict(job.cube(row)), f"calibrate {name}"
-        )
-        rehearsals = state.pop("left_out", None), state.pop("unseen_solver", None)
-        calibration, errors = calibrate(job, estimates, *rehearsals, kind.refined)
-        known = with_baryon_fraction(dataset.parameters)
-        description = Description(
-            estimator=name,
-            targets=job.targets,
-            geometry=dataset.geometry,
-            recipe=recipe,
-            ranges={key: (row[train].min(), row[train].max()) for key, row in known.items()},
-            particles=(dataset.particles[train].min(), dataset.particles[train].max()),
-            solvers=None if dataset.solvers is None else np.unique(dataset.solvers[train]).tolist(),
-            calibration=calibration,
-            validation_error=tuple(errors / labels[train].std(axis=0)),
-        )
-        return cls(description, state | ({} if name == "prior_mean" else outliers.learn(job)))
+    @property
+    def preference(self) -> tuple[bool, bool, float]:
+        # The least of a run's models is its default.
+        preferred = BUILT_IN.get(self.description.estimator, Estimator).preferred
+        return self.role == "baseline", not preferred, sum(self.description.validation_error)
 
-    def predict(
-        self, snapshot: Snapshot | str | os.PathLike[str], device: Device = HOST
-    ) -> Prediction:
-        """Bin a snapshot as the training cubes were, and estimate its parameters."""
-        if not isinstance(snapshot, Snapshot):
-            snapshot = open_snapshot(snapshot)
-        entry = header_of(snapshot)
-        terms = terms_for(self.description, entry)
-        require_memory(f"predicting for {entry.name}", self.memory_for(entry))
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.description.as_dict(), *self.state.values())
+
+    def terms_for(self, header: Header) -> Terms:
+        return terms_for(self.description, self.kind.reads, header)
+
+    def predict_snapshot(self, snapshot: Snapshot, device: Device = HOST) -> Prediction:
+        header = header_of(snapshot)
+        terms = self.terms_for(header)
+        require_memory(f"predicting for {header.name}", terms.memory(header.particles))
+        assert terms.geometry
         cube = reduce_to_cube(snapshot, terms.geometry, device=device)
         cube = replace(cube, density=device.put(cube.density))
-        if fault := outliers.complaint(self.state, cube, terms.volume):
-            raise UserError(f"{entry.name}: {fault}")
+        remedy = (
+            "check that it holds all the dark matter, not a random sample, in real space and at "
+            "the model's redshift, or train a model on cubes like it"
+        )
+        outliers.require_familiar(self.state, cube, terms.volume, header.name, remedy)
         return self.predict_cube(cube, terms)
 
-    def memory_for(self, snapshot: Header) -> int:
-        """Bytes to bin and summarise a snapshot. One that the model cannot take is refused."""
-        geometry = terms_for(self.description, snapshot).geometry
-        return geometry.reduction_bytes(snapshot.particles) + geometry.summary_bytes
-
-    def predict_cube(self, cube: Cube, terms: Terms | None = None) -> Prediction:
-        """For a cube like those of training, unless `terms` say otherwise."""
-        return self.calibrated(self.estimator.predict(cube), terms)
-
     def calibrated(self, estimate: Estimate, terms: Terms | None = None) -> Prediction:
-        description, targets = self.description, self.description.targets
-        terms = terms or Terms(description.geometry)
+        description, targets, terms = self.description, self.description.targets, terms or Terms()
         values, covariance, beyond = description.calibration.apply(estimate, terms.volume)
-        scale = np.abs(values + (np.array(targets) == "redshift"))
+        scale = np.array(list(map(error_scale, targets, values)))
         covariance += np.diag((terms.relative_errors * scale) ** 2)
         low, high = np.transpose([description.ranges[name] for name in targets])
         at_edge = np.minimum(values - low, high - values) < np.sqrt(covariance.diagonal())

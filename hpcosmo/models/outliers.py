@@ -2,49 +2,52 @@
 
 import numpy as np
 
+from hpcosmo.core.errors import UserError
 from hpcosmo.dataset.cubes import Cube
-from hpcosmo.estimators.protocol import State, TrainingJob
-from hpcosmo.parallel.sharing import map_over_ranks
+from hpcosmo.estimators.job import State, TrainingJob
+
+PREFIX = "familiar."  # of its arrays in a model's state
 
 _MOST_CUBES = 400
 
 
-def summaries_of(job: TrainingJob, cubes: np.ndarray) -> np.ndarray:
-    """By (cube, summary). A job's estimators share them. Collective."""
-    missing = [cube for cube in cubes.tolist() if cube not in job.summaries]
-    found = map_over_ranks(job.comm, missing, lambda row: job.cube(row).summaries, "summarise")
-    job.summaries.update(zip(missing, found, strict=True))
-    return np.array([job.summaries[cube] for cube in cubes.tolist()])
-
-
 def learn(job: TrainingJob) -> State:
-    """The Mahalanobis metric of the training cubes, made rounder the fewer they are. Collective."""
+    """A Mahalanobis metric of the training cubes, in which 1 is the refusal threshold. Collective.
+
+    With n cubes, (4/n)² is added to each variance of the standardised summaries. The threshold is
+    1.3 + 8/√n times the farthest known cube: few cubes show less of what is normal.
+    """
     rng = np.random.default_rng(job.seed)
     known, held_out = (
-        summaries_of(job, rng.permutation(part)[:_MOST_CUBES]) for part in job.split[:2]
+        job.dataset.summaries_of(rng.permutation(part)[:_MOST_CUBES], job.comm)
+        for part in (job.split.train, job.split.validation)
     )
-    mean, scale = known.mean(axis=0), known.std(axis=0) + 1e-6
-    scaled = (known - mean) / scale
-    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(known))
+    mean = known.mean(axis=0)
+    # Our own summaries are of order 1, and a table's of any size.
+    least_scale = 1e-6 * (1.0 if job.dataset.grids else np.abs(mean).clip(1e-300))
+    scale = known.std(axis=0) + least_scale
+    standardised = (known - mean) / scale
+    variances, axes = np.linalg.eigh(standardised.T @ standardised / len(known))
     whitening = axes / np.sqrt(variances.clip(0) + (4 / len(known)) ** 2) @ axes.T / scale[:, None]
     farthest = np.linalg.norm((np.vstack([known, held_out]) - mean) @ whitening, axis=1).max()
-    margin = 1.3 + 8 / np.sqrt(len(known))  # few cubes show less of what is normal
-    return {"familiar.mean": mean, "familiar.whitening": whitening / (margin * farthest)}
+    threshold = (1.3 + 8 / np.sqrt(len(known))) * farthest
+    return {f"{PREFIX}mean": mean, f"{PREFIX}whitening": whitening / threshold}
 
 
 def distance(state: State, cube: Cube, volume: float) -> float:
-    """Over the most that is accepted, allowing for a small box's scatter; 0 if unknown."""
-    if "familiar.mean" not in state:
+    """The distance divided by the refusal threshold, which is wider for small boxes.
+
+    It is 0 for a model that has no metric. `volume` is the cube's, in training cubes.
+    """
+    if f"{PREFIX}mean" not in state:
         return 0.0
-    apart = (cube.summaries - state["familiar.mean"]) @ state["familiar.whitening"]
-    return float(np.linalg.norm(apart)) * min(volume, 1) ** 0.5
+    offset = np.array(list(cube.summaries.values())) - state[f"{PREFIX}mean"]
+    return float(np.linalg.norm(offset @ state[f"{PREFIX}whitening"])) * min(volume, 1) ** 0.5
 
 
-def complaint(state: State, cube: Cube, volume: float) -> str | None:
-    if (found := distance(state, cube, volume)) <= 1:
-        return None
-    return (
-        f"its density summaries lie far outside the training set, {found:.3g} times as far as is "
-        "accepted; check that it holds all the dark matter, not a random sample, in real space and "
-        "at the model's redshift, or train a model on cubes like it"
-    )
+def require_familiar(state: State, cube: Cube, volume: float, name: str, remedy: str) -> None:
+    if (found := distance(state, cube, volume)) > 1:
+        raise UserError(
+            f"{name}: its summaries lie far outside the training set, {found:.3g} times as far as "
+            f"is accepted; {remedy}"
+        )

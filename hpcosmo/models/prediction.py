@@ -3,25 +3,33 @@
 import io
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
-from hpcosmo.core.files import write_text
+from hpcosmo.core.files import require_own, write_text
+from hpcosmo.cosmology.parameters import FACTS
 
-# {parameter: {"value": …, "error": …, "at_bound": …, "covariance": {parameter: …}}}
-Prediction = dict[str, dict[str, Any]]
+
+class ParameterEstimate(TypedDict):
+    """One parameter of a `Prediction`, as a dict.
+
+    - `value`, `error`: the estimate and its 1σ error
+    - `at_bound`: whether it lies at the edge of the prior, and so is only a limit
+    - `covariance`: its row of the covariance matrix, by parameter
+    """
+
+    value: float
+    error: float
+    at_bound: bool
+    covariance: dict[str, float]
+
+
+Prediction: TypeAlias = dict[str, ParameterEstimate]
 
 _SAMPLES = 20_000
-_LATEX = {
-    "omega_m": r"\Omega_\mathrm{m}",
-    "omega_b": r"\Omega_\mathrm{b}",
-    "sigma_8": r"\sigma_8",
-    "n_s": r"n_\mathrm{s}",
-    "ln_1e10_a_s": r"\ln(10^{10} A_\mathrm{s})",
-    "redshift": "z",
-    "h": "h",
-}
+_LATEX = {name: about.latex for name, about in FACTS.items()}
+_LATEX["ln_1e10_a_s"] = r"\ln(10^{10} A_\mathrm{s})"
 
 
 def as_prediction(names: list[str], values: Any, covariance: Any, at_bound: Any) -> Prediction:
@@ -43,13 +51,20 @@ def mean_and_covariance(prediction: Prediction) -> tuple[np.ndarray, np.ndarray]
     return np.array([entry["value"] for entry in entries]), np.array(covariance)
 
 
-def write_samples(root: Path, prediction: Prediction) -> None:
+def require_free_root(root: Path, origin: str) -> None:
+    """Only samples with the same origin, a digest of the snapshot and the model, are replaced."""
+    chain, names = Path(f"{root}.txt"), Path(f"{root}.paramnames")
+    require_own(chain if chain.exists() else names, origin)
+
+
+def write_samples(root: Path, prediction: Prediction, origin: str) -> None:
     """Gaussian samples as GetDist's ROOT.txt (weight, −ln L, parameters) and ROOT.paramnames."""
     mean, covariance = mean_and_covariance(prediction)
     normal = np.random.default_rng(0).standard_normal((_SAMPLES, len(mean)))
     values = mean + normal @ np.linalg.cholesky(covariance).T
     table = io.StringIO()
-    np.savetxt(table, np.c_[np.ones(_SAMPLES), (normal**2).sum(axis=1) / 2, values], "%.8g")
+    columns = np.c_[np.ones(_SAMPLES), (normal**2).sum(axis=1) / 2, values]
+    np.savetxt(table, columns, "%.8g", header=f"hpcosmo samples, from {origin}")
     names = [re.sub(r"\W", "_", name) for name in prediction]
     labels = [_LATEX.get(name, name.replace("_", r"\_")) for name in names]
     write_text(Path(f"{root}.txt"), table.getvalue())

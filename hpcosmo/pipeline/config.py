@@ -4,23 +4,26 @@ import os
 import tomllib
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
 import tomli_w
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from hpcosmo.core import upgrades
 from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.core.files import check_stamp, stamp, write_text
 from hpcosmo.core.settings import Settings
-from hpcosmo.cosmology.prior import Prior
+from hpcosmo.core.user_code import UserCode, code_in
+from hpcosmo.cosmology.prior import Prior, merged_prior
 from hpcosmo.dataset.geometry import Binning
-from hpcosmo.estimators import settings as estimators
-from hpcosmo.pipeline.suite_settings import SuiteSettings
+from hpcosmo.estimators.job import RuntimeSettings
+from hpcosmo.estimators.registry import TrainingSettings
+from hpcosmo.pipeline.suite_settings import SuiteSettings, merged_suite, with_tables_beside
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # A preset's name, a TOML file, or its tables.
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
@@ -32,22 +35,21 @@ _PRESETS = files("hpcosmo.pipeline") / "presets"
 
 # What a check does not take over from the suite, and how many simulations it has by default.
 _CHECK_DEFAULTS = {"vary_solver": False, "covariance_runs": 0, "simulations": 30}
+_CHECK_DEFAULTS |= {"random_rows": True}
 _OF_ONE_SOLVER = {"steps", "sharpening", "softening", "pair_reach"}
 CheckName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,60}$")]
 
 
 class Config(Settings):
+    """`parse_config` adds the estimators' sections."""
+
     suite: SuiteSettings = SuiteSettings()
     # Further suites, only ever scored, each given as changes to `suite`.
     checks: dict[CheckName, dict[str, Any]] = Field(default={})
     prior: Prior = Prior()
     binning: Binning = Binning()
-    training: estimators.TrainingSettings = estimators.TrainingSettings()
-    likelihood: estimators.LikelihoodSettings = estimators.LikelihoodSettings()
-    convnet: estimators.ConvnetSettings = estimators.ConvnetSettings()
-    paper: estimators.PaperSettings = estimators.PaperSettings()
-    double_basis: estimators.DoubleBasisSettings = estimators.DoubleBasisSettings()
-    runtime: estimators.RuntimeSettings = estimators.RuntimeSettings()
+    training: TrainingSettings = TrainingSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,20 +70,34 @@ class Config(Settings):
         return configs
 
     def estimator_settings(self, name: str) -> Settings:
-        if factor := estimators.SIZE_CHECKS.get(name):
-            size = max(2, round(factor * self.convnet.sub_cube))
-            return self.convnet.model_copy(update={"sub_cube": size})
-        section = "convnet" if name == "hybrid" else name
-        return getattr(self, section, estimators.PriorMeanSettings())
+        return self.training.classes[name].settings_from(name, dict(self))
 
-    def sections(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name).as_dict() for name in names}
+    @property
+    def users_code(self) -> list[UserCode]:
+        return list(code_in(self))
+
+
+def parse_config(tables: dict[str, Any], source: str) -> Config:
+    """With a section for each estimator that has one, the user's included."""
+    classes = Config.checked({"training": tables.get("training", {})}, source).training.classes
+    if taken := classes.keys() & Config.model_fields.keys():
+        raise UserError(f"{source}: an estimator cannot be called '{min(taken)}'; rename it")
+    sections = tuple((name, one.Settings) for name, one in classes.items() if one.has_section)
+    return _config_class(sections).checked(tables, source)
+
+
+@cache
+def _config_class(sections: tuple[tuple[str, type[Settings]], ...]) -> type[Config]:
+    fields: dict[str, Any] = {
+        name: (kind, Field(default={}, validate_default=True)) for name, kind in sections
+    }
+    return create_model("Config", __base__=Config, **fields)
 
 
 def load_config(
     source: ConfigSource, overrides: Overrides | None = None, device: str | None = None
 ) -> Config:
-    return override(read_tables(source), overrides, device, name_of(source))
+    return parse_config(overridden(read_tables(source), overrides, device), name_of(source))
 
 
 def name_of(source: ConfigSource | None) -> str:
@@ -94,12 +110,13 @@ def read_tables(source: ConfigSource) -> dict[str, Any]:
     presets = {item.name.removesuffix(".toml"): item for item in _PRESETS.iterdir()}
     name = name_of(source)
     if isinstance(source, Mapping):
-        tables = dict(source)
+        tables: dict[str, Any] = dict(source)
     elif (file := presets.get(name, Path(name))).is_file():
         try:
             tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise UserError(f"{name}: is not valid TOML in UTF-8: {error}") from None
+        tables = with_tables_beside(Path(name), tables)
     else:
         raise UserError(f"{name}: is neither a file nor a preset; {suggest(name, presets)}")
     versions = {key: tables.pop(key, value) for key, value in stamp(FORMAT_VERSION).items()}
@@ -113,21 +130,24 @@ def read_tables(source: ConfigSource) -> dict[str, Any]:
     return merged(read_tables(str(base)), tables)
 
 
-def override(
-    tables: dict[str, Any], overrides: Overrides | None, device: str | None, source: str
-) -> Config:
+def overridden(
+    tables: dict[str, Any], overrides: Overrides | None, device: str | None
+) -> dict[str, Any]:
+    if isinstance(overrides, str):
+        overrides = [overrides]
     if isinstance(overrides, Mapping):
         changes = list(overrides.items())
     else:
         changes = list(map(_parse_assignment, overrides or ()))
     if device:
         changes.append(("runtime.device", device))
-    for key, value in changes:
+    # A table of cosmologies comes first, since it brings its own count of simulations.
+    for key, value in sorted(changes, key=lambda change: change[0].strip() != "suite.params"):
         change: Any = value
         for name in reversed(key.strip().split(".")):
             change = {name: change}
         tables = merged(tables, change)
-    return Config.checked(tables, source)
+    return tables
 
 
 def _parse_assignment(assignment: str) -> tuple[str, object]:
@@ -144,7 +164,8 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if both_tables else value
+        merge = {"prior": merged_prior, "suite": merged_suite}.get(key, merged)
+        result[key] = merge(base[key], value) if both_tables else value
     return result
 
 

@@ -15,16 +15,15 @@ from typing import TYPE_CHECKING
 from hpcosmo.compute.devices import CHOICES, HOST, Device
 from hpcosmo.core.errors import UserError, require_choice
 from hpcosmo.core.progress import log
-from hpcosmo.estimators.settings import DoubleBasisSettings, NetworkSettings, global_batch
 from hpcosmo.parallel.resources import gigabytes
 from hpcosmo.parallel.world import gather_on_node
-from hpcosmo.pipeline import cost
 
 if TYPE_CHECKING:
     import torch
     from mpi4py.MPI import Intracomm
 
     from hpcosmo.dataset.geometry import Geometry
+    from hpcosmo.estimators.estimator import Cost
     from hpcosmo.pipeline.config import Config
 
 _DRIVER_FILES = "/dev/nvidiactl", "/dev/dxg"  # on Linux, and in WSL
@@ -68,11 +67,11 @@ def room_on(device: torch.device | None, comm: Intracomm) -> float:
         return math.inf
     import torch
 
+    from hpcosmo.parallel.gradients import ranks_on_gpu
+
     torch.cuda.empty_cache()
     free, _ = torch.cuda.mem_get_info(device)
-    identity = str(torch.cuda.get_device_properties(device).uuid)
-    sharers = gather_on_node(comm, identity)[1].count(identity)
-    return min(comm.allgather(_USABLE_SHARE * free / sharers))
+    return min(comm.allgather(_USABLE_SHARE * free / ranks_on_gpu(comm, device)))
 
 
 def choose_device(choice: str, comm: Intracomm) -> Device:
@@ -143,20 +142,10 @@ def require_room(config: Config, room: float) -> None:
         raise UserError(_too_large(needed, room, remedy))
 
 
-def require_room_to_train(
-    config: Config, names: list[str], geometry: Geometry, room: float, ranks: int
-) -> None:
-    for name in names:
-        settings = config.estimator_settings(name)
-        if (needed := cost.training_arrays(config, name, geometry, ranks)) <= room:
-            continue
-        if needed > geometry.summary_bytes and isinstance(settings, DoubleBasisSettings):
-            size = f"{int(settings.features * room / needed)} features"
-        elif needed > geometry.summary_bytes and isinstance(settings, NetworkSettings):
-            size = f"a batch of {int(global_batch(settings, ranks) * room / needed)}"
-        else:
-            size = f"a grid of {int(geometry.grid * (room / needed) ** (1 / 3))}³"
-        raise UserError(_too_large(needed, room, f"{size} would fit for {name}"))
+def require_room_to_train(name: str, fit: Cost, room: float) -> None:
+    if fit.memory > room:
+        size = fit.smaller(room / fit.memory) if fit.smaller else "a smaller size"
+        raise UserError(_too_large(fit.memory, room, f"{size} would fit for {name}"))
 
 
 def _too_large(needed: float, room: float, remedy: str) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import remove_drafts
+from hpcosmo.core.files import link, remove_drafts, require_own
 from hpcosmo.models.files import MODELS_FOLDER
 
 
@@ -51,13 +51,25 @@ class RunFolder:
         return self.root / "predictions" / f"{name}.json"
 
     def take_over(self) -> None:
-        """Clear what a killed job left half written. A folder that is no run's is refused."""
-        if self.config.exists() and b"hpcosmo_version" not in self.config.read_bytes():
-            raise UserError(
-                f"{self.config}: was not written by hpcosmo, and would be overwritten; "
-                "rename it, or choose another output"
-            )
+        """Clear what a killed job left half written. Files of the user's in our places stop it."""
+        own = [self.config, self.metrics]
+        if not self.config.exists():
+            own += self.predictions("").parent.glob("*.json")
+            own += self.checkpoint("").parent.glob("*.json")
+        for path in own:
+            require_own(path, "hpcosmo_version")
+        require_own(self.report, "· hpcosmo</title>")
         for path in (self.model(""), self.checkpoint(""), self.predictions("")):
             remove_drafts(path.parent)
         for path in (self.metrics, self.report):
             remove_drafts(self.root, path.name)
+
+    def add_beside(self, other: Path) -> None:
+        """Link another run under its folder's name, or with more of its path if that is taken."""
+        parts = other.resolve().parts[1:]
+        for count in range(1, len(parts) + 1):
+            path = self.beside / "-".join(parts[-count:])
+            if not path.exists() or path.samefile(other):
+                link(path, other)
+                return
+        raise UserError(f"{path}: is taken; remove it")

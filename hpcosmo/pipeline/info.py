@@ -33,7 +33,8 @@ def _dataset(dataset: Dataset) -> dict[str, Any]:
         "cubes": len(dataset),
         "done": int(dataset.done.sum()),
         "simulations": len(set(dataset.simulation.tolist())),
-        **dataset.geometry.as_dict(),
+        **(dataset.grids.as_dict() if dataset.grids else {}),
+        "summaries": len(dataset.summary_names),
         "parameters": {name: [row.min(), row.max()] for name, row in dataset.parameters.items()},
     }
 
@@ -44,8 +45,9 @@ def _model(model: Model) -> dict[str, Any]:
         "format": "model",
         "estimator": description.estimator,
         "targets": description.targets,
-        **description.geometry.as_dict(),
+        **(description.geometry.as_dict() if description.geometry else {}),
         "particles": list(description.particles),
         "solvers": description.solvers,
+        **({"code": list(map(str, model.users_code))} if model.users_code else {}),
         "trained_on": description.as_dict()["ranges"],
     }

@@ -2,85 +2,141 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hpcosmo.core.digests import digest
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
-from hpcosmo.models.applicability import terms_for
-from hpcosmo.models.files import SHIPPED, is_model, load_model, resolve_model
+from hpcosmo.models.applicability import Terms
+from hpcosmo.models.files import is_model, resolve_model
 from hpcosmo.models.model import Model
-from hpcosmo.models.prediction import Prediction, write_samples
+from hpcosmo.models.prediction import Prediction, require_free_root, write_samples
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.device import device_for_binning
 from hpcosmo.pipeline.folder import RunFolder
-from hpcosmo.snapshots.headers import Header, read_headers
-from hpcosmo.snapshots.opening import ReadOptions
+from hpcosmo.pipeline.inputs import Input
+from hpcosmo.pipeline.summary_table import read_columns
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 
-def predict_paths(
-    paths: Sequence[str],
-    estimator: str | None,
-    options: ReadOptions,
+@dataclass(frozen=True)
+class Answer:
+    """What `predict` gives for one snapshot.
+
+    - `name`: the snapshot's
+    - `prediction`: a `ParameterEstimate` for each target, by name; None if it was refused
+    - `refusal`: the `UserError` that says why, or None
+    """
+
+    name: str
+    prediction: Prediction | None = None
+    refusal: UserError | None = None
+
+
+def split_off_model(paths: list[str]) -> tuple[str | None, list[str]]:
+    """The first path if it names a model or a run folder, and the snapshots."""
+    first = resolve_model(paths[0])
+    if not (is_model(first) or RunFolder(first).config.exists()):
+        return None, paths
+    if len(paths) == 1:
+        raise UserError(f"{paths[0]}: is a model; name the snapshots after it")
+    return paths[0], paths[1:]
+
+
+def predict_inputs(
+    model: Model,
+    inputs: list[tuple[str, Input | UserError]],
     samples: Path | None,
     device_choice: str,
     comm: Intracomm,
-) -> list[tuple[str, Prediction]]:
-    """With the snapshots' names. Every header is checked against the model before any is binned.
+) -> list[Answer]:
+    """Collective. A snapshot that is refused costs only its own result."""
+    _ = model.kind, [code.load() for code in model.users_code]  # any fault there is the whole job's
+    answers, taken = {}, dict[int, tuple[Input, Terms]]()
+    for row, (name, one) in enumerate(inputs):
+        try:
+            if isinstance(one, UserError):
+                raise one
+            terms = model.terms_for(one.header)
+            require_memory(f"predicting for {name}", terms.memory(one.header.particles), None)
+            taken[row] = one, terms
+        except UserError as refusal:
+            answers[row] = Answer(name, refusal=refusal)
+    answers = {row: one for part in comm.allgather(answers) for row, one in part.items()}
+    taken = {row: one for row, one in taken.items() if row not in answers}
+    if not taken:
+        return [answers[row] for row in sorted(answers)]
 
-    The first path may name a model; the rest are snapshots.
-    """
-    first = resolve_model(paths[0])
-    named = is_model(first) or RunFolder(first).config.exists()
-    model = load_model(first if named else None, estimator)
-    if not paths[named:]:
-        raise UserError(f"{paths[0]}: is a model; name the snapshots after it")
-    log.info(
-        "using the %s model of %s", model.description.estimator, paths[0] if named else SHIPPED
+    roots = _sample_roots(samples, len(inputs))
+
+    def claim_roots() -> dict[int, str]:
+        """Each chain's origin: a digest of the model and the snapshot."""
+        origins = {row: digest(model.digest, taken[row][0].open().digest) for row in taken}
+        for row, origin in origins.items():
+            require_free_root(roots[row], origin)
+        return origins
+
+    origins = on_root(comm, claim_roots) if roots else {}
+    memory = {row: terms.memory(one.header.particles) for row, (one, terms) in taken.items()}
+    largest = max(memory, key=memory.__getitem__)
+    require_memory("predicting", memory[largest] * (comm.rank < len(taken)), comm)
+    _state_assumptions(model, [one for one, _ in taken.values()])
+    geometry, particles = (
+        taken[largest][1].geometry,
+        [one.header.particles for one, _ in taken.values()],
     )
-    entries = read_headers(paths[named:], options, comm)
-    memory = max(map(model.memory_for, entries))
-    require_memory("predicting", memory * (comm.rank < len(entries)), comm)
-    roots = _sample_roots(samples, entries) if samples else []
-    _state_assumptions(model, entries)
-    largest = max(entries, key=model.memory_for)
-    geometry = terms_for(model.description, largest).geometry
-    device = device_for_binning(device_choice, geometry, [one.particles for one in entries], comm)
-    predictions = map_over_ranks(
-        comm, entries, lambda one: model.predict(one.open(), device), "predict"
-    )
-    for root, prediction in zip(roots, predictions, strict=False):
-        on_root(comm, partial(write_samples, root, prediction))
-    return [(entry.name, found) for entry, found in zip(entries, predictions, strict=True)]
+    assert geometry
+    device = device_for_binning(device_choice, geometry, particles, comm)
+
+    def answer(row: int) -> Answer:
+        try:
+            return Answer(inputs[row][0], model.predict_snapshot(taken[row][0].open(), device))
+        except UserError as refusal:
+            return Answer(inputs[row][0], refusal=refusal.with_traceback(None))
+
+    answers |= zip(taken, map_over_ranks(comm, list(taken), answer, "predict"), strict=True)
+    for row in origins:
+        if prediction := answers[row].prediction:
+            on_root(comm, partial(write_samples, roots[row], prediction, origins[row]))
+    return [answers[row] for row in sorted(answers)]
 
 
-def _sample_roots(root: Path, entries: list[Header]) -> list[Path]:
+def predict_table(model: Model, path: Path) -> list[Answer]:
+    """An answer for each row of a table of summaries."""
+    columns, simulations = read_columns(path)
+    answers = []
+    for row, simulation in enumerate(simulations):
+        name = f"{path}[{simulation}]"
+        try:
+            values = {column: float(values[row]) for column, values in columns.items()}
+            answers.append(Answer(name, model.predict_summaries(values)))
+        except UserError as refusal:
+            answers.append(Answer(name, refusal=UserError(f"{name}: {refusal}")))
+    return answers
+
+
+def _sample_roots(root: Path | None, count: int) -> list[Path]:
     """ROOT, or ROOT-1, ROOT-2, …: GetDist would merge ROOT_1 and ROOT_2 as chains of one run."""
-    roots = [Path(f"{root}-{number + 1}") for number in range(len(entries))]
-    roots = roots if len(roots) > 1 else [root]
-    for one in roots:
-        if Path(f"{one}.txt").exists() and not Path(f"{one}.paramnames").exists():
-            raise UserError(
-                f"{one}.txt: holds no samples, and would be overwritten; choose another root"
-            )
-    return roots
+    if root is None:
+        return []
+    return [root] if count == 1 else [Path(f"{root}-{number + 1}") for number in range(count)]
 
 
-def _state_assumptions(model: Model, entries: list[Header]) -> None:
+def _state_assumptions(model: Model, inputs: list[Input]) -> None:
     ranges = model.description.ranges
     unstated = [
         f"{name} = {ranges[name][0]:.4g}"
         for name in ("redshift", "h", "n_s")
         if name in ranges
         and ranges[name][0] == ranges[name][1]
-        and any(name not in entry.parameters for entry in entries)
+        and any(name not in one.header.parameters for one in inputs)
     ]
     if unstated:
         log.info("where a header is silent, the model assumes %s", ", ".join(unstated))

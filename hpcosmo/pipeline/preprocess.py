@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import field_validator
 
+from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
+from hpcosmo.core.settings import Settings
+from hpcosmo.dataset import revising
 from hpcosmo.dataset.cubes import Cube, reduce_to_cube
+from hpcosmo.dataset.derived import store_derived
 from hpcosmo.dataset.geometry import Binning, Geometry
-from hpcosmo.dataset.layout import Blueprint
+from hpcosmo.dataset.layout import Blueprint, create_dataset
+from hpcosmo.dataset.phases import has_enough_modes, join_simulations
+from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.writer import rows_to_do, writing_dataset
 from hpcosmo.parallel.locking import exclusive
 from hpcosmo.parallel.resources import require_disk
@@ -22,109 +30,215 @@ from hpcosmo.parallel.teams import Team, Teams
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline import cost
 from hpcosmo.pipeline.device import device_for_binning
-from hpcosmo.snapshots.headers import Header, raise_together, read_headers
+from hpcosmo.pipeline.inputs import Input
+from hpcosmo.snapshots.headers import Header, raise_together
 from hpcosmo.snapshots.labels.labelling import label_snapshots
+from hpcosmo.snapshots.labels.names import standard_parameters
 from hpcosmo.snapshots.opening import ReadOptions
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 _SAME_BOX = 1e-3
+_FAULTS_LISTED = 10
+
+
+class PreprocessRecipe(Settings):
+    snapshots: str  # their count, and a digest of their paths
+    reading: dict[str, Any]
+    geometry: Geometry
+
+    @field_validator("reading")
+    @classmethod
+    def _only_those_set(cls, reading: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in reading.items() if value is not None}
 
 
 def preprocess(
-    patterns: Sequence[str],
+    named: list[tuple[str, Input | UserError]],
     path: Path,
     binning: dict[str, Any],
     options: ReadOptions,
-    table: Path | None,
+    table: Path | Mapping[str, ArrayLike] | None,
     first_row: int | None,
     device_choice: str,
     comm: Intracomm,
 ) -> None:
-    """Collective. A snapshot that turns out bad is listed at the end, and costs only its cube."""
-    entries = read_headers(patterns, options, comm)
-    geometry = _geometry(entries, binning, options.scheme)
-    blueprint = on_root(comm, lambda: _blueprint(entries, geometry, options, table, first_row))
-    log.info("%d snapshot(s), labelled with: %s", len(entries), ", ".join(blueprint.parameters))
+    """Collective. A snapshot that is refused is listed at the end, and costs only its cube."""
+    refused = {name: one for name, one in named if isinstance(one, UserError)}
+    if isinstance(table, Mapping):
+        named, table = _labelled(named, table), None
+    inputs = [one for _, one in named if isinstance(one, Input)]
+    headers = [one.header for one in inputs]
+    try:
+        if not headers:
+            raise UserError("no snapshot can be read")
+        geometry = geometry_for(headers, binning, options.scheme)
+        blueprint = on_root(comm, lambda: _blueprint(headers, geometry, options, table, first_row))
+    except UserError as error:
+        _raise_faults(list(refused.values()), str(error) if headers else "")
+        raise
+    log.info("%d snapshot(s), labelled with: %s", len(headers), ", ".join(blueprint.parameters))
 
-    def list_rows() -> list[int]:
-        rows, _ = rows_to_do(path, blueprint)
-        require_disk((path, len(rows) * geometry.cube_bytes))
-        return rows
+    with exclusive(path, comm):
+        rows = on_root(comm, lambda: _prepare(path, blueprint, headers, list(refused)))
+        if not rows and not refused:
+            log.info("%s is complete", path)
+        faults = _bin(path, blueprint, inputs, rows, device_choice, comm) if rows else []
+        store_derived(path, comm)
+        if not faults:
+            _count_simulations(path, blueprint, comm)
+    faults = [*refused.values(), *faults]
+    _raise_faults(
+        faults,
+        f"{path} lacks these {len(faults)} of {len(named)} cubes; the same command adds them",
+    )
+
+
+def _raise_faults(faults: list[UserError], ending: str) -> None:
+    more = "and more\n  " if len(faults) > _FAULTS_LISTED else ""
+    raise_together(faults[:_FAULTS_LISTED], (more + ending).strip())
+
+
+def _labelled(
+    named: list[tuple[str, Input | UserError]], columns: Mapping[str, ArrayLike]
+) -> list[tuple[str, Input | UserError]]:
+    """With labels that were given in memory, a value for each snapshot, added to the headers."""
+    arrays = {name: np.asarray(column, float) for name, column in columns.items()}
+    for name, array in arrays.items():
+        if array.shape != (len(named),) or not np.isfinite(array).all():
+            raise UserError(
+                f"the labels '{name}': need a number for each of {len(named)} snapshots"
+            )
+    labelled = []
+    for row, (name, one) in enumerate(named):
+        if isinstance(one, Input):
+            given = standard_parameters(name, {key: array[row] for key, array in arrays.items()})
+            parameters = stated_or_given(name, one.header.parameters, given)
+            one = replace(one, header=replace(one.header, parameters=parameters))
+        labelled.append((name, one))
+    return labelled
+
+
+def _prepare(
+    path: Path, blueprint: Blueprint, headers: list[Header], refused: list[str]
+) -> list[int]:
+    """Make the file ready for these inputs, and list the rows to bin."""
+    cube_bytes = blueprint.geometry.cube_bytes
+    if not path.exists():
+        require_disk((path, len(headers) * cube_bytes))
+        create_dataset(path, blueprint)
+    elif revising.can_grow(Dataset(path), blueprint):
+        require_disk((path, len(headers) * cube_bytes))
+        revising.grow(path, blueprint)
+    rows_to_do(path, blueprint)  # which refuses a file from other settings
+    stamps = [one.stamp for one in headers]
+    if changed := revising.note_inputs(path, stamps, blueprint.particles, refused):
+        log.info("binning %d snapshot(s) again, which may have changed", changed)
+    rows, _ = rows_to_do(path, blueprint)
+    return rows
+
+
+def _bin(
+    path: Path,
+    blueprint: Blueprint,
+    inputs: list[Input],
+    rows: list[int],
+    device_choice: str,
+    comm: Intracomm,
+) -> list[UserError]:
+    """Gives the faults that showed only as the snapshots were read."""
+    geometry, particles = blueprint.geometry, blueprint.particles[rows].tolist()
+    device = device_for_binning(device_choice, geometry, particles, comm)
+    teams = Teams(comm, len(rows), cost.READING_BYTES, geometry.reduction_bytes(max(particles)))
 
     def reduce(row: int, team: Team) -> Cube | UserError:
         try:
-            return reduce_to_cube(team.together(entries[row].open), geometry, team, device)
+            return reduce_to_cube(team.together(inputs[row].open), geometry, team, device)
         except UserError as error:
             return error.with_traceback(None)  # which would keep the grids alive
 
     faults = {}
-    with exclusive(path, comm):
-        rows = on_root(comm, list_rows)
-        if not rows:
-            log.info("%s is complete", path)
-            return
-        particles = [entries[row].particles for row in rows]
-        device = device_for_binning(device_choice, geometry, particles, comm)
-        teams = Teams(comm, len(rows), cost.READING_BYTES, geometry.reduction_bytes(max(particles)))
-        with writing_dataset(path, blueprint, comm) as writer:
-            for row, result in teams.share_out(rows, reduce, "preprocess"):
-                if isinstance(result, UserError):
-                    faults[row] = result
-                else:
-                    writer.write(row, result, team=teams.own)
+    with writing_dataset(path, blueprint, comm) as writer:
+        for row, result in teams.share_out(rows, reduce, "preprocess"):
+            if isinstance(result, UserError):
+                faults[row] = result
+            else:
+                writer.write(row, result, team=teams.own)
     faults = {row: fault for part in comm.allgather(faults) for row, fault in part.items()}
-    raise_together(
-        [faults[row] for row in sorted(faults)],
-        f"{path} lacks these {len(faults)} of its {len(entries)} cubes; the same command adds them",
-    )
+    return [faults[row] for row in sorted(faults)]
 
 
-def _geometry(entries: list[Header], binning: dict[str, Any], scheme: str | None) -> Geometry:
-    first = entries[0]
-    for entry in entries:
-        if abs(entry.box_size / first.box_size - 1) > _SAME_BOX:
+def _count_simulations(path: Path, blueprint: Blueprint, comm: Intracomm) -> None:
+    """Join the simulations that the names told apart, wherever their cubes share phases."""
+    dataset = Dataset(path)
+    cubes = np.arange(len(dataset))
+    phases = dataset.phases_of(cubes, comm)
+    simulation = join_simulations(blueprint.simulation, phases, dataset.power)
+    if not simulation.any() and has_enough_modes(phases):
+        # Names that make all the cubes one simulation may only number separate ones.
+        simulation = join_simulations(cubes, phases, dataset.power)
+    comm.Barrier()
+    if not np.array_equal(simulation, dataset.simulation):
+        on_root(comm, lambda: revising.set_simulations(path, simulation))
+    count = len(np.unique(simulation))
+    log.info("found %d independent simulation(s) in %d cube(s)", count, len(cubes))
+    if count == 1 < len(cubes):
+        log.warning("all the cubes grew from one seed, so they can give no honest test score")
+
+
+def geometry_for(headers: list[Header], binning: dict[str, Any], scheme: str | None) -> Geometry:
+    first = headers[0]
+    for header in headers:
+        if abs(header.box_size / first.box_size - 1) > _SAME_BOX:
             raise UserError(
-                f"{entry.name}: its box is {entry.box_size:g} Mpc/h, but that of {first.name} is "
+                f"{header.name}: its box is {header.box_size:g} Mpc/h, but that of {first.name} is "
                 f"{first.box_size:g}; make one dataset for each box size"
             )
-        if entry.ready_grid != first.ready_grid:
+        if header.ready_grid != first.ready_grid:
             raise UserError(
-                f"{entry.name}: is not the same kind of grid, or of particles, as {first.name}; "
+                f"{header.name}: is not the same kind of grid, or of particles, as {first.name}; "
                 "make one dataset for each"
             )
     given = {"scheme": scheme and scheme.lower(), **binning}
     if first.ready_grid:
-        if binning["sets"]:
+        if binning.get("sets"):
             raise UserError(f"{first.name}: is a grid, and --sets needs particles")
         size, scheme = first.ready_grid
-        grid = binning["grid"] or size
+        grid = binning.get("grid") or size
         # Merging voxels keeps a histogram a histogram, but changes any other scheme.
         if grid != size and (grid < 1 or size % grid or scheme != "ngp"):
             raise UserError(f"{first.name}: is a {size}³ {scheme} grid; give --grid {size}")
         given = {"scheme": scheme, "grid": grid, "spectrum_mesh": size}
-    elif not binning["grid"]:
+    elif not binning.get("grid"):
         raise UserError(f"{first.name}: holds particles; give --grid, the voxels per side")
     given = {key: value for key, value in given.items() if value is not None}
     return Binning.checked(given, "preprocess").in_box(first.box_size)
 
 
 def _blueprint(
-    entries: list[Header],
+    headers: list[Header],
     geometry: Geometry,
     options: ReadOptions,
     table: Path | None,
     first_row: int | None,
 ) -> Blueprint:
-    parameters, simulation = label_snapshots(entries, table, first_row)
-    particles = np.array([entry.particles for entry in entries])
-    listing = repr([(str(entry.first_file), entry.stacked) for entry in entries])
-    recipe = {
-        "snapshots": f"{len(entries)} (list {hashlib.sha256(listing.encode()).hexdigest()[:8]})",
-        "reading": asdict(options) | {"types": sorted(options.types or ()), "scheme": None},
-        "geometry": geometry.as_dict(),
-    }
+    parameters, simulation = label_snapshots(headers, table, first_row)
+    listing = repr([(str(one.first_file), one.stacked) for one in headers])
+    # The scheme is in the geometry, and the parameters among the labels.
+    reading = {one.name: getattr(options, one.name) for one in fields(options)}
+    reading |= {"types": sorted(options.types or ()), "scheme": None, "parameters": None}
+    recipe = PreprocessRecipe(
+        snapshots=f"{len(headers)} (list {hashlib.sha256(listing.encode()).hexdigest()[:8]})",
+        reading=reading,
+        geometry=geometry,
+    )
     return Blueprint(
-        geometry, parameters, simulation, particles, recipe, {}, sources=[e.name for e in entries]
+        geometry=geometry,
+        parameters=parameters,
+        simulation=simulation,
+        particles=np.array([one.particles for one in headers]),
+        recipe=recipe,
+        settings={},
+        sources=[one.name for one in headers],
     )

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hpcosmo.core.digests import digest
 from hpcosmo.core.files import stamp, write_json
 from hpcosmo.dataset.reader import Dataset
-from hpcosmo.estimators.protocol import moved
+from hpcosmo.estimators.job import moved
 from hpcosmo.estimators.scales import from_learnt
 from hpcosmo.models.applicability import Terms
 from hpcosmo.models.model import Model
@@ -52,10 +53,9 @@ class Scorer:
         path = self.folder.predictions(
             f"{name} {part}".strip().replace(": ", ".").replace(" ", ".")
         )
-        source = json.dumps([model.description.as_dict(), dataset.fingerprint])
-        key = hashlib.sha256(source.encode()).hexdigest()[:16]
-        stored = json.loads(on_root(self.comm, lambda: path.read_text() if path.exists() else "{}"))
-        if stored.get("key") != key:
+        key = digest(model.digest, dataset.contents, cubes)
+        stored = on_root(self.comm, partial(_stored, path, key))
+        if not stored:
             keep_freed_memory()
             spread_cubes = cubes[: _SPREAD_CUBES * with_spread]
             work = partial(_predict, model, dataset, self.device, terms, spread_cubes)
@@ -66,6 +66,16 @@ class Scorer:
         return Outcome(name, model, **arrays, spread=stored["spread"])
 
 
+def _stored(path: Path, key: str) -> dict[str, Any]:
+    """Nothing if the file is missing, damaged or out of date."""
+    try:
+        stored = json.loads(path.read_text())
+        whole = all(len(stored[column]) == len(stored["cubes"]) for column in _ARRAYS)
+        return stored if whole and stored["key"] == key and "spread" in stored else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
 def _predict(
     model: Model,
     dataset: Dataset,
@@ -74,7 +84,8 @@ def _predict(
     spread_cubes: np.ndarray,
     index: int,
 ) -> dict[str, Any]:
-    cube, offsets = moved(dataset.cube(index), device), model.description.calibration.offsets
+    cube = moved(dataset.cube(index, with_sets="sets" in model.kind.reads), device)
+    offsets = model.description.calibration.offsets
     estimate = model.estimator.predict(cube)
     values, covariance = mean_and_covariance(model.calibrated(estimate, terms))
     spread = model.estimator.spread(cube) if index in spread_cubes else None

@@ -9,6 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
+from hpcosmo.core.errors import UserError
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.report.drawing import label, panel_grid
@@ -100,11 +101,13 @@ def spectra(dataset: Dataset, cubes: list[int], targets: list[str]) -> Figure:
 
 def _halofit(dataset: Dataset, cube: int) -> np.ndarray | None:
     """Theory averaged over each bin's modes, if the cube's whole cosmology is known."""
-    names = ("omega_m", "omega_b", "h", "n_s", "sigma_8", "redshift")
-    if not set(names) <= set(dataset.parameters):
+    known = {name: float(values[cube]) for name, values in dataset.parameters.items()}
+    if not {"omega_m", "omega_b", "h", "n_s", "sigma_8", "redshift"} <= known.keys():
         return None
-    known = {name: float(dataset.parameters[name][cube]) for name in names}
-    redshift = known.pop("redshift")
+    try:
+        cosmology = Cosmology.from_stated(dataset.path, known)
+    except UserError:  # such as a curved universe
+        return None
     shells = shells_of_mesh(dataset.geometry.spectrum_mesh)
     k = shells.lengths * 2 * np.pi / dataset.geometry.box_size
-    return shells.average(Cosmology(**known).nonlinear_power(k, redshift))
+    return shells.average(cosmology.nonlinear_power(k, known["redshift"], matter="cold"))

@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from hpcosmo.dataset.reader import Dataset
+from hpcosmo.estimators.scales import error_scale
 from hpcosmo.report.drawing import label, panel_grid
-from hpcosmo.report.metrics import Outcome, relative_scale, score
+from hpcosmo.report.metrics import Outcome, score
 
 _CONTOUR_CUBES = 3
 _MOST_PARAMETERS = 5
@@ -87,7 +88,7 @@ def residuals(outcome: Outcome, dataset: Dataset) -> Figure:
     figure, panels = panel_grid(len(outcome.targets), len(against), height=2.6)
     figure.set_figwidth(min(figure.get_figwidth(), 13))
     for row, target in enumerate(outcome.targets):
-        percent = 100 / relative_scale(target, outcome.truth[:, row])
+        percent = 100 / error_scale(target, outcome.truth[:, row])
         misses = percent * (outcome.values - outcome.truth)[:, row]
         for panel, (name, values) in zip(panels[row], against.items(), strict=True):
             panel.errorbar(

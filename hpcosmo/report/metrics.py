@@ -1,11 +1,16 @@
 """Scores on the test cubes."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from hpcosmo.dataset.reader import Dataset
+from hpcosmo.estimators.scales import error_scale
 from hpcosmo.models.model import Model
+
+# By estimator, then parameter, then the score's name.
+Scores: TypeAlias = dict[str, dict[str, dict[str, float]]]
 
 # Half-widths of the intervals, in standard deviations.
 _INTERVALS = {"coverage_68": 1.0, "coverage_95": 1.96}
@@ -42,6 +47,10 @@ class Results:
     beside: list[Outcome]  # those models on their own test cubes
 
 
+def scores_of(outcomes: list[Outcome]) -> Scores:
+    return {outcome.name: score(outcome) for outcome in outcomes}
+
+
 def score(outcome: Outcome) -> dict[str, dict[str, float]]:
     scores = {}
     for column, name in enumerate(outcome.targets):
@@ -52,15 +61,10 @@ def score(outcome: Outcome) -> dict[str, dict[str, float]]:
     return scores
 
 
-def relative_scale(name: str, truth: np.ndarray) -> np.ndarray:
-    """What errors are relative to: the truth, but 1 + z for redshift, and 1 where it is 0."""
-    return 1 + truth if name == "redshift" else np.where(truth == 0, 1, np.abs(truth))
-
-
 def score_parameter(
     name: str, truth: np.ndarray, values: np.ndarray, errors: np.ndarray
 ) -> dict[str, float]:
-    scale, misses = relative_scale(name, truth), values - truth
+    scale, misses = error_scale(name, truth), values - truth
     return {
         "mean_relative_error": float(np.mean(np.abs(misses) / scale)),
         "bias": float(np.mean(misses / scale)),

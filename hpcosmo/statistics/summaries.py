@@ -97,6 +97,7 @@ class _GridOperations:
 
     def __init__(self, like: Array) -> None:
         self._size = size = len(like)
+        self._xp: ModuleType
         self._put: Callable[..., Array]
         if on_gpu(like):
             import torch

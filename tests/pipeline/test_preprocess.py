@@ -72,9 +72,23 @@ def test_headers_are_checked_before_anything_is_written(suite):
     with h5py.File(suite / "sims/11/snapdir_004/snap_004.0.hdf5", "r+") as file:
         file["Header"].attrs.update(BoxSize=6e4, UnitLength_in_cm=3.0857e21)
     assert "one dataset for each box size" in refusal(*preprocess("sims/*/snapdir_004"), cwd=suite)
-    (suite / "sims/9/snapdir_004/snap_004.1.hdf5").unlink()
-    assert "1.hdf5: is missing" in refusal(*preprocess("sims/*/snapdir_004"), cwd=suite, ranks=2)
     assert not (suite / "dataset.h5").exists()
+
+
+def test_a_snapshot_with_a_missing_part_joins_the_dataset_once_restored(suite, monkeypatch, caplog):
+    monkeypatch.chdir(suite)
+    part = suite / "sims/9/snapdir_004/snap_004.1.hdf5"
+    part.rename("aside")
+    options = {"params": "table.txt", "grid": 8}
+    with pytest.raises(api.UserError, match=r"1\.hdf5: is missing"):
+        api.preprocess("sims/*/snapdir_004", "dataset.h5", **options)
+    assert api.open_dataset("dataset.h5").parameters["omega_m"].tolist() == [*np.delete(OMEGA_M, 9)]
+    (suite / "aside").rename(part)
+    caplog.set_level("INFO", "hpcosmo")
+    api.preprocess("sims/*/snapdir_004", "dataset.h5", **options)
+    assert "preprocess: 1/1" in caplog.text
+    api.preprocess("sims/*/snapdir_004", "clean.h5", **options)
+    assert_same_dataset(suite / "dataset.h5", suite / "clean.h5")
 
 
 @pytest.mark.parametrize(("ranks", "mesh"), [(2, 50), (3, 37), (5, 4)])
@@ -122,7 +136,7 @@ HUGE_CUBE = """
 import sys
 from pathlib import Path
 import numpy as np
-from hpcosmo import open_dataset
+from hpcosmo import Settings, open_dataset
 from hpcosmo.cli.job import mpi_job
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Binning
@@ -132,9 +146,10 @@ from hpcosmo.statistics.shells import Spectrum
 
 path, density = Path(sys.argv[1]), np.zeros((820,) * 3, np.float32)
 density[-1, -1, -1] = 7
-blueprint = Blueprint(Binning(grid=820, spectrum_mesh=4).in_box(1), {}, *np.ones((2, 1)), {}, {})
+geometry = Binning(grid=820, spectrum_mesh=4).in_box(1)
+blueprint = Blueprint(geometry, {}, *np.ones((2, 1)), Settings(), {})
 with mpi_job() as comm, writing_dataset(path, blueprint, comm) as writer:
-    writer.write(0, Cube(density, Spectrum(*np.ones((3, 1)), 1.0)))
+    writer.write(0, Cube(density, Spectrum(*np.ones((3, 1)), 1.0), 1.0))
 print(density.nbytes > 2**31, open_dataset(path).density[0, -1, -1, -2:])
 path.unlink()
 """

@@ -44,3 +44,22 @@ def test_a_newer_format_is_refused(tmp_path):
         file.attrs["format_version"] = 999
     with pytest.raises(hpcosmo.UserError, match="upgrade hpcosmo"):
         hpcosmo.open_dataset(tmp_path / "dataset.h5")
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+def test_a_stored_suite_resumes_with_the_same_cubes(folder, tmp_path):
+    path = shutil.copy(folder / "dataset.h5", tmp_path)
+    with h5py.File(path, "r+") as file:
+        file["done"][2] = file["density"][2] = 0
+    found = hpcosmo.simulate_suite(folder / "config.toml", path)
+    np.testing.assert_allclose(
+        found.density, hpcosmo.open_dataset(folder / "dataset.h5").density, atol=2e-3
+    )
+
+
+def test_a_lost_model_is_trained_again_beside_the_stored_ones(tmp_path):
+    copy = shutil.copytree(FOLDERS[1], tmp_path / "run")
+    (copy / "models/hybrid.npz").unlink()
+    scores = hpcosmo.train(copy / "dataset.h5", copy).scores
+    for name, stored in json.loads((FOLDERS[1] / "metrics.json").read_text())["estimators"].items():
+        assert scores[name]["sigma_8"] == pytest.approx(stored["sigma_8"], rel=1e-2)

@@ -11,8 +11,11 @@ from hpcosmo.estimators.convnet.batches import Batches
 class Feed:
     """The same batches by one of three routes.
 
-    "host": cut and turned in main memory. "resident": the training cubes lie on the device, which
-    cuts and turns them. "streamed": they do not fit, so the host cuts and the device turns.
+    Each sub-cube is cut from a training cube, and then turned by one of the cube's symmetries.
+
+    - "host": both are done in main memory.
+    - "resident": the training cubes lie on the device, which does both.
+    - "streamed": they do not fit there, so the host cuts and the device turns.
     """
 
     def __init__(

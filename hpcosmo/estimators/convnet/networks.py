@@ -1,30 +1,20 @@
-"""The two architectures. Both map (n, size, size, size) of ρ/ρ̄ to standardised targets."""
+"""The architectures, ours and the user's."""
 
 import torch
 from torch import Tensor, nn
 
 from hpcosmo.estimators.convnet.narrow_layer import NarrowLayer
+from hpcosmo.estimators.convnet.network import Network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
-from hpcosmo.estimators.settings import NetworkSettings, PaperSettings
-
-
-class Network(nn.Module):
-    def features(self, density: Tensor) -> Tensor:
-        """What the convolutions hand to the dense layers."""
-        raise NotImplementedError
-
-    def first_dense_layer(self, density: Tensor) -> Tensor:
-        dense = next(layer for layer in self.modules() if isinstance(layer, nn.Linear))
-        return dense(self.features(density))
-
-    def density_of(self, contrast: Tensor) -> Tensor:
-        """The density that the first layer sees as `contrast`, plus a constant."""
-        return 1 + contrast
+from hpcosmo.estimators.convnet.settings import NetworkSettings, PaperSettings
+from hpcosmo.estimators.convnet.user_network import UserNetwork
 
 
 def build_network(settings: NetworkSettings, size: int, targets: int) -> Network:
     if isinstance(settings, PaperSettings):
         return PaperNetwork(size, targets, settings.dropout, not settings.shallow)
+    if settings.network:
+        return UserNetwork(settings.network, size, targets)
     return PooledNetwork(settings.width, targets)
 
 
@@ -87,6 +77,10 @@ class PooledNetwork(Network):
         features = self.features(density)
         with torch.autocast(density.device.type, enabled=False):
             return self.head(features)
+
+    def outputs_and_features(self, density: Tensor) -> Tensor:
+        features = self.features(density)
+        return torch.cat([self.head(features), features], dim=1)
 
     def density_of(self, contrast: Tensor) -> Tensor:
         return torch.exp(contrast - 0.5) - 0.1

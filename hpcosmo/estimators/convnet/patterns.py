@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hpcosmo.estimators.convnet.networks import Network
+from hpcosmo.estimators.convnet.network import Network
 
 _UNITS = 7
 _STEPS = 30

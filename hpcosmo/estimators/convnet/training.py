@@ -1,28 +1,27 @@
 """The data-parallel training loop."""
 
-import io
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hpcosmo.compute.checkpoints import load_checkpoint, require_same_shapes, save_checkpoint
 from hpcosmo.compute.threads import even_ranges
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import replacing
 from hpcosmo.core.progress import log, progress
 from hpcosmo.estimators.convnet.batches import Batches
 from hpcosmo.estimators.convnet.feed import Feed
 from hpcosmo.estimators.convnet.inference import outputs_by_tile
 from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
-from hpcosmo.estimators.protocol import TrainingJob
-from hpcosmo.estimators.settings import BASE_BATCH, NetworkSettings, global_batch
+from hpcosmo.estimators.convnet.settings import BASE_BATCH, NetworkSettings, global_batch
+from hpcosmo.estimators.job import TrainingJob
 from hpcosmo.parallel.gradients import open_exchange
 from hpcosmo.parallel.stopping import Stopped, stop_requested
+from hpcosmo.parallel.teams import Team
 from hpcosmo.parallel.world import on_root
 
 _WARM_UP = 0.05  # of the steps
@@ -31,6 +30,7 @@ _SETTLING_BATCHES = 32
 _GPU_STEPS_BETWEEN_WAITS = 16
 _CHECKPOINT_COST = 0.02  # the share of time that saving may take
 _LEAST_CHECKPOINT_SECONDS = 1.0
+_CHECKPOINT_FIELDS = "step", "batch_size", "curve", "losses", "network", "optimizer"
 
 
 def learning_rate(settings: NetworkSettings, batch_size: int, step: int, steps: int) -> float:
@@ -78,19 +78,15 @@ class Trainer:
         self.exchange = open_exchange(comm, job.runtime.gradients, self.device)
         for layer in self.network.modules():
             if isinstance(layer, SharedBatchNorm):
-                layer.rank_sum, layer.fused = self.exchange.sum, self.as_gpu and comm.size == 1
+                layer.rank_sum = self.exchange.sum
+                layer.fused = self.as_gpu and comm.size == 1
         adam = torch.optim.Adam(self.network.parameters(), fused=True)
         self.parallel_network, self.optimizer = self.exchange.wrap(self.network, adam)
 
         self.step = 0
         self.curve: list[list[float]] = []  # epoch, training loss, validation loss
         self.losses: list[float] = []  # since the curve's last point
-        batch_size = global_batch(settings, comm.size)
-        saved = on_root(comm, lambda: job.checkpoint.exists() and job.checkpoint.read_bytes())
-        if saved:
-            batch_size = self._restore(
-                torch.load(io.BytesIO(saved), self.device, weights_only=True)
-            )
+        batch_size = self._resume() or global_batch(settings, comm.size)
         shifted = not settings.follows_paper
         self.batches = Batches(
             job.dataset.geometry.grid, job.split.train, size, batch_size, shifted, job.seed
@@ -103,11 +99,15 @@ class Trainer:
         comm, batch_size = self.job.comm, self.batches.batch_size
         log.info(
             "training with %s on %d × %s, batch %d, from step %d",
-            *(self.exchange.name, comm.size, self.device.type, batch_size, self.step),
+            self.exchange.name,
+            comm.size,
+            self.device.type,
+            batch_size,
+            self.step,
         )
         share = even_ranges(batch_size, comm.size)[comm.rank]
         curve_steps = {part.stop for part in even_ranges(self.steps, _CURVE_POINTS)}
-        stride = _GPU_STEPS_BETWEEN_WAITS if self.as_gpu else 1
+        steps_between_waits = _GPU_STEPS_BETWEEN_WAITS if self.as_gpu else 1
         losses = []
         with ThreadPoolExecutor(1) as loader, progress("train", self.steps, self.step) as advance:
             upcoming = loader.submit(self.feed.load, self.step, share)
@@ -115,8 +115,8 @@ class Trainer:
                 batch = upcoming.result()
                 upcoming = loader.submit(self.feed.load, self.step + 1, share)
                 losses.append(self._take_step(*batch))
-                if self.step % stride == 0 or self.step in curve_steps:
-                    self._confer(torch.stack(losses).tolist(), self.step in curve_steps)
+                if self.step % steps_between_waits == 0 or self.step in curve_steps:
+                    self._synchronise(torch.stack(losses).tolist(), self.step in curve_steps)
                     losses.clear()
                 advance()
         if self.settings.follows_paper:
@@ -149,11 +149,12 @@ class Trainer:
         self.step += 1
         return loss.detach()
 
-    def _confer(self, own_losses: list[float], on_curve: bool) -> None:
+    def _synchronise(self, own_losses: list[float], on_curve: bool) -> None:
         """The ranks add up their losses, and agree on whether to save and to stop."""
         comm = self.job.comm
-        due = comm.rank == 0 and time.monotonic() > self.next_checkpoint
-        *losses, stopping, saving = self._sum(np.array([*own_losses, stop_requested(), due]))
+        save_due = comm.rank == 0 and time.monotonic() > self.next_checkpoint
+        own_values = np.array([*own_losses, stop_requested(), save_due])
+        *losses, stopping, saving = Team(comm).sum(own_values)
         if not np.isfinite(losses).all():
             raise UserError("the training loss is not finite; lower learning_rate")
         self.losses += map(float, losses)
@@ -175,14 +176,9 @@ class Trainer:
             total += np.abs(outputs - self.labels[cube]).mean()
         self.network.train()
         epoch = self.step * self.batches.batch_size / self.batches.per_epoch
-        validation_loss = float(self._sum(np.array([total]))[0]) / len(cubes)
+        validation_loss = float(Team(comm).sum(np.array([total]))[0]) / len(cubes)
         self.curve.append([epoch, sum(self.losses) / len(self.losses), validation_loss])
         self.losses = []
-
-    def _sum(self, values: np.ndarray) -> np.ndarray:
-        totals = np.empty_like(values)
-        self.job.comm.Allreduce(values, totals)
-        return totals
 
     def _save(self) -> None:
         started = time.monotonic()
@@ -194,15 +190,17 @@ class Trainer:
             "network": self.network.state_dict(),
             "optimizer": self.optimizer.state_dict(),
         }
-        content = io.BytesIO()
-        torch.save(checkpoint, content)
-        with replacing(self.job.checkpoint) as draft:
-            draft.write_bytes(content.getbuffer())
+        save_checkpoint(self.job.checkpoint, checkpoint)
         pause = max(_LEAST_CHECKPOINT_SECONDS, (time.monotonic() - started) / _CHECKPOINT_COST)
         self.next_checkpoint = time.monotonic() + pause
 
-    def _restore(self, checkpoint: dict[str, Any]) -> int:
-        """Gives the batch size, which stays as it began however many ranks resume."""
+    def _resume(self) -> int | None:
+        """Load the checkpoint, if any. Gives its batch size, which holds on any number of ranks."""
+        path = self.job.checkpoint
+        checkpoint = on_root(self.job.comm, lambda: load_checkpoint(path, _CHECKPOINT_FIELDS))
+        if not checkpoint:
+            return None
+        require_same_shapes(path, checkpoint["network"], self.network.state_dict())
         self.step, self.curve = checkpoint["step"], checkpoint["curve"]
         self.losses = checkpoint["losses"]
         self.network.load_state_dict(checkpoint["network"])

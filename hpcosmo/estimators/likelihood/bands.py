@@ -42,3 +42,25 @@ def matching_shells(k: np.ndarray, box_size: float) -> Shells | None:
         return None
     shells = Shells(len(k))
     return shells if np.allclose(shells.mean_k(box_size), k, rtol=5e-3) else None
+
+
+def independent_modes(
+    k: np.ndarray, counted: np.ndarray | None, box_size: float, k_max: float
+) -> np.ndarray:
+    """For each bin up to k_max: those `counted`, checked against the box, or else the box's."""
+    if len(k) < 2:
+        raise UserError("holds fewer than two bins inside the box; check its size and the units")
+    used = slice(0, max(2, int(np.searchsorted(k, k_max, side="right"))))
+    shells = matching_shells(k[used], box_size)
+    half_shell_volumes = 2 * np.pi * k**2 * np.gradient(k) * (box_size / (2 * np.pi)) ** 3
+    expected = shells.modes if shells else half_shell_volumes[used]
+    if counted is None:
+        return expected
+    ratio = counted[used].sum() / expected.sum()
+    for times in (1, 2):  # some codes count k and −k apart
+        if abs(np.log(ratio / times)) < 0.3:
+            return counted / times
+    raise UserError(
+        f"its column of modes counts {ratio:.3g} times those of a {box_size:g} Mpc/h box; "
+        "check --box-size, or drop the column if it holds something else"
+    )

@@ -24,17 +24,21 @@ def theory_error(bands: Bands, theory: str, fixed: FixedParameters, omega_m: flo
     """The unknown misfit between a fitting formula and N-body results.
 
     It is smooth in k, and grows as the spectrum tilts away from the concordance cosmology, near
-    which the formulae were calibrated. Strong baryon wiggles add a rough part.
+    which the formulae were calibrated. Strong baryon wiggles add a rough part. Linear theory has
+    no such error.
     """
+    if theory == "linear":
+        return np.zeros((len(bands.k), len(bands.k)))
     cosmology = fixed.at(omega_m)
-    baryons, h, n_s = cosmology.omega_b / omega_m, cosmology.h, cosmology.n_s
-    tilt = np.log(omega_m * h / 0.21) + 1.5 * (n_s - 0.96) - 1.5 * (baryons - 0.157)
-    distance = np.log(bands.k[:, None] / bands.k) / _THEORY_COHERENCE
-    smooth = np.hypot(_THEORY_ERROR[theory], _ERROR_PER_TILT * tilt) ** 2 * np.exp(
-        -(distance**2) / 2
-    )
-    rough = (_WIGGLE_ERROR * max(0, baryons - _USUAL_BARYONS)) ** 2 * np.exp(-4 * np.abs(distance))
-    return np.outer(*[_nonlinearity(bands.k)] * 2) * (smooth + rough)
+    baryon_fraction = cosmology.omega_b / omega_m
+    tilt = np.log(omega_m * cosmology.h / 0.21)
+    tilt += 1.5 * (cosmology.n_s - 0.96) - 1.5 * (baryon_fraction - 0.157)
+    smooth_error = np.hypot(_THEORY_ERROR[theory], _ERROR_PER_TILT * tilt)
+    rough_error = _WIGGLE_ERROR * max(0, baryon_fraction - _USUAL_BARYONS)
+    distance = np.abs(np.log(bands.k[:, None] / bands.k)) / _THEORY_COHERENCE
+    errors = smooth_error**2 * np.exp(-(distance**2) / 2) + rough_error**2 * np.exp(-4 * distance)
+    onset = _nonlinearity(bands.k)
+    return np.outer(onset, onset) * errors
 
 
 def simulated_variance(bands: Bands, box_size: float, spectra: np.ndarray) -> np.ndarray:
@@ -51,4 +55,5 @@ def simulated_variance(bands: Bands, box_size: float, spectra: np.ndarray) -> np
 
 
 def _nonlinearity(k: np.ndarray) -> np.ndarray:
+    """Rises from 0 on linear scales to 1 on non-linear ones."""
     return k**2 / (k**2 + _NONLINEAR_K**2)

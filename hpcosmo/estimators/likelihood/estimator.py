@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
+from hpcosmo.core.agreement import agree
 from hpcosmo.core.errors import UserError
+from hpcosmo.core.settings import Settings
+from hpcosmo.cosmology.parameters import DEFAULTS
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
+from hpcosmo.estimators.estimator import Estimate, Estimator
+from hpcosmo.estimators.job import State, TrainingJob
 from hpcosmo.estimators.likelihood import covariance
 from hpcosmo.estimators.likelihood.bands import Bands
 from hpcosmo.estimators.likelihood.maximise import PARAMETERS, log_misfit, maximise
-from hpcosmo.estimators.protocol import Estimate, Estimator, State, TrainingJob
-from hpcosmo.estimators.settings import LikelihoodSettings
 from hpcosmo.statistics.shells import shells_of_mesh
 
 if TYPE_CHECKING:
@@ -26,14 +30,52 @@ _CUBES_PER_BAND = 5  # for the training cubes' own
 _MARGIN = 0.05  # of the training range, added to each side of the bounds
 
 
+class LikelihoodSettings(Settings):
+    theory: Literal["halofit", "hmcode"] = "halofit"
+    k_max: PositiveFloat = 0.5  # h/Mpc
+    bands: int = Field(default=8, ge=3, le=200)
+    match_solver: bool = True  # scale the theory to the training cubes' mean spectrum
+
+
 class Likelihood(Estimator):
-    def __init__(self, state: State, settings: LikelihoodSettings, geometry: Geometry) -> None:
-        self._state = state
-        self._bands = _bands(settings, geometry)
+    Settings = LikelihoodSettings
+    reads = ("spectrum",)
+
+    def __init__(
+        self, state: State, settings: LikelihoodSettings, geometry: Geometry | None
+    ) -> None:
+        super().__init__(state, settings, geometry)
+        self._bands = _bands(settings, self.geometry)
         self._table = _table(state, settings)
 
-    @staticmethod
-    def fit(job: TrainingJob, settings: LikelihoodSettings) -> State:
+    @classmethod
+    def by_default(cls, geometry: Geometry | None) -> bool:
+        return geometry is not None
+
+    @classmethod
+    def check(
+        cls,
+        settings: LikelihoodSettings,
+        geometry: Geometry | None,
+        targets: list[str],
+        parameters: Mapping[str, np.ndarray],
+    ) -> None:
+        super().check(settings, geometry, targets, parameters)
+        if not set(targets) <= set(PARAMETERS) <= set(parameters):
+            raise UserError(
+                "the likelihood fits only omega_m and sigma_8, and needs labels for both"
+            )
+        if "redshift" not in parameters:
+            raise UserError("the likelihood needs the cubes' redshift; give preprocess --redshift")
+        if not agree(parameters["redshift"].min(), parameters["redshift"].max()):
+            raise UserError("the likelihood needs cubes of one redshift")
+        if not agree(np.abs(parameters.get("omega_k", 0)).max(), 0):
+            raise UserError("the likelihood's theory is for flat universes, and omega_k is not 0")
+        assert geometry
+        _bands(settings, geometry)
+
+    @classmethod
+    def fit(cls, job: TrainingJob, settings: LikelihoodSettings) -> State:
         dataset = job.dataset
         known = {name: values[job.split.train] for name, values in dataset.parameters.items()}
         labels = dataset.labels(PARAMETERS)[job.split.train]
@@ -62,18 +104,10 @@ class Likelihood(Estimator):
         return state
 
     def predict(self, cube: Cube) -> Estimate:
-        band_power = self._bands.average(cube.spectrum.power) / self._state["solver_ratio"]
-        best = maximise(self._table, self._bands, band_power, self._state["covariance"])
-        columns = self._state["columns"]
+        band_power = self._bands.average(cube.spectrum.power) / self.state["solver_ratio"]
+        best = maximise(self._table, self._bands, band_power, self.state["covariance"])
+        columns = self.state["columns"]
         return Estimate(best.values[columns], best.errors[columns], best.at_bound[columns])
-
-
-def check_likelihood(
-    settings: LikelihoodSettings, geometry: Geometry, targets: list[str], known: Iterable[str]
-) -> None:
-    if not set(targets) <= set(PARAMETERS) <= set(known):
-        raise UserError("the likelihood fits only omega_m and sigma_8, and needs labels for both")
-    _bands(settings, geometry)
 
 
 def _bands(settings: LikelihoodSettings, geometry: Geometry) -> Bands:
@@ -83,7 +117,7 @@ def _bands(settings: LikelihoodSettings, geometry: Geometry) -> Bands:
 
 def _fixed_values(known: dict[str, np.ndarray]) -> State:
     """The training means of what the fit holds fixed: Ωb, or Ωb/Ωm if that varies less."""
-    fixed = {name: known[name] for name in known.keys() & {"h", "n_s", "omega_b", "redshift"}}
+    fixed = {name: known[name] for name in known.keys() & {*DEFAULTS, "redshift"}}
     if "omega_b" in known:
         fraction = known["omega_b"] / known["omega_m"]
         if np.log(fraction).std() < np.log(known["omega_b"]).std():
@@ -103,5 +137,5 @@ def _table(
     redshift = fixed.pop("redshift", 0.0)
     omega_m, sigma_8 = map(tuple, state["bounds"])
     return SpectrumTable(
-        FixedParameters(**fixed), omega_m, sigma_8, settings.theory, redshift, comm
+        FixedParameters(**fixed), omega_m, sigma_8, settings.theory, redshift, comm, matter="cold"
     )

@@ -45,7 +45,8 @@ def maximise(
     def chi_squared(angles: np.ndarray) -> float:
         return float(np.sum(residuals(np.sin(angles) ** 2) ** 2))
 
-    # Searching in angles keeps to the bounds without flattening the simplex against them.
+    # A parameter is low + width × sin²(angle): the search then keeps to the bounds without
+    # flattening the simplex against them. It starts from the best point of a coarse grid.
     start = min(map(np.array, product(np.linspace(0.3, 1.3, 4), repeat=2)), key=chi_squared)
     best = minimize(chi_squared, start, method="Nelder-Mead", options={"xatol": 1e-5})
     point = np.sin(best.x) ** 2
