@@ -7,7 +7,7 @@ from harness import COSMOLOGY
 
 import hpcosmo
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
-from hpcosmo.halos.friends_of_friends import find_halos
+from hpcosmo.api.particles import find_halos
 
 BOX_SIZE, PARTICLES = 128.0, 128
 DENSITY = 1e10 * CRITICAL_DENSITY * COSMOLOGY.omega_m
@@ -30,11 +30,11 @@ if __name__ == "__main__":
         COSMOLOGY, BOX_SIZE, PARTICLES, 1, solver="p3m", fixed_amplitude=True
     )
     simulated, mass = time.process_time(), DENSITY * BOX_SIZE**3 / PARTICLES**3
-    halos = find_halos(universe.positions, universe.velocities, np.ones(PARTICLES**3), BOX_SIZE)
+    halos = find_halos(universe.positions, BOX_SIZE)  # whose masses then count the members
     finding = time.process_time() - simulated
     print(f"CPU seconds: {simulated - started:.0f} for P³M, {finding:.1f} for halos")
     # The fit is for masses with Warren's correction of the groups' discreteness.
-    counts = np.histogram(halos.mass * (1 - halos.mass**-0.6), EDGES)[0]
+    counts = np.histogram(halos.masses * (1 - halos.masses**-0.6), EDGES)[0]
     for low, high, count in zip(EDGES, EDGES[1:], counts, strict=False):
         ratio = count / expected_halos(low * mass, high * mass)
         error = ratio / count**0.5

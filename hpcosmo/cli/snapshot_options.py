@@ -22,8 +22,11 @@ Given: TypeAlias = dict[str, Any]  # the options of a group that the user set, b
 _READING = {
     "box_size": (float, "In Mpc/h, for a file that does not state it."),
     "length_unit": (str, "Mpc/h, kpc/h, Mpc or kpc, for a file that cannot tell."),
+    "velocity_unit": (str, "Such as km/s (peculiar), or 'km/s sqrt(a)' for Gadget's."),
+    "mass_unit": (str, "Such as Msun/h or '1e10 Msun/h', for a file that cannot tell."),
+    "unweighted": (bool, "Count all particles alike, whatever their masses."),
     "types": (str, "Particle types, such as 0,1; by default 1, the dark matter."),
-    "array": (str, "Which array of an .npz or plain HDF5 file."),
+    "array": (str, "Which array of an .npz, plain HDF5 or bigfile file."),
     "index": (int, "Which of a file's ready-made grids or channels."),
     "scheme": (str, "ngp, cic, tsc or pcs; of a ready-made grid, how it was made."),
 }

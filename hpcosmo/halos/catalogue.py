@@ -1,26 +1,24 @@
 """Files of halos with their members."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import h5py
 import numpy as np
 
+from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError, require_positive
 from hpcosmo.core.files import check_stamp, replacing, stamp
-from hpcosmo.cosmology.growth import CRITICAL_DENSITY
-from hpcosmo.cosmology.parameters import require_physical
-from hpcosmo.halos.friends_of_friends import Halos, find_halos
-from hpcosmo.parallel.resources import require_memory
+from hpcosmo.cosmology.parameters import FACTS, require_physical
+from hpcosmo.halos.friends_of_friends import Halos
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5
 from hpcosmo.snapshots.locating import kind_of
-from hpcosmo.snapshots.particles import ParticleSnapshot
-from hpcosmo.snapshots.snapshot import Snapshot, reading
+from hpcosmo.snapshots.snapshot import reading
 
 FORMAT_VERSION = 1
 
 _ARRAYS = ("mass", "halo_index", "pos", "vel")
-_BYTES_PER_PARTICLE = 160
+_FACTS = ("box_size", *FACTS)
 
 
 @dataclass(frozen=True)
@@ -30,53 +28,47 @@ class Catalogue:
     pos: np.ndarray  # likewise, in comoving Mpc/h
     vel: np.ndarray  # and in peculiar km/s
     box_size: float
-    redshift: float = 0.0
-    omega_m: float = 0.3
+    parameters: dict[str, float] = field(default_factory=dict)  # those known, and the redshift
+
+    @property
+    def redshift(self) -> float:
+        return self.parameters.get("redshift", 0.0)
+
+    @property
+    def omega_m(self) -> float:
+        return self.parameters.get("omega_m", 0.3)
 
 
-def write_halos(
-    snapshot: Snapshot, output: Path, omega_m: float | None, linking_length: float, least: int
-) -> Halos:
-    """A snapshot without velocities gives NaN for those and for the dispersions."""
-    path, box_size = snapshot.path, snapshot.require_readable()
-    if not isinstance(snapshot, ParticleSnapshot) or snapshot.contents.only_groups:
-        raise UserError(
-            f"{path}: holds a grid or only halos, and finding halos needs all particles"
+def write_catalogue(
+    path: Path,
+    halos: Halos,
+    positions: np.ndarray,
+    velocities: np.ndarray,
+    record: dict[str, float | str],
+) -> None:
+    """`positions` and `velocities` are those of all particles, and `record` the attributes."""
+    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+        file.attrs.update(stamp(FORMAT_VERSION), **record, linking_distance=halos.linking_distance)
+        file.update(
+            mass=halos.masses,
+            position=halos.positions,
+            velocity=halos.velocities,
+            dispersion=halos.dispersions,
+            v_max=halos.v_max,
+            half_mass_radius=halos.half_mass_radii,
+            members=halos.members,
+            halo_index=halos.halo_index,
+            pos=positions[halos.members],
+            vel=velocities[halos.members],
         )
-    if output.exists() and not _is_catalogue(output):
-        raise UserError(
-            f"{output}: holds no halos, and would be overwritten; choose another output"
-        )
-    if omega_m and not np.isclose(snapshot.omega_m or omega_m, omega_m, rtol=1e-3):
-        raise UserError(
-            f"{path}: its header has omega_m = {snapshot.omega_m:g}; leave out --omega-m"
-        )
-    if not (omega_m := snapshot.omega_m or omega_m):
-        raise UserError(f"{path}: does not state omega_m, which sets the masses; give --omega-m")
-    require_physical(omega_m=omega_m)
-    require_memory("finding halos", _BYTES_PER_PARTICLE * snapshot.particles)
-    positions, redshift = snapshot.positions, snapshot.redshift or 0.0
-    moving = all(block.velocities for block in snapshot.blocks)
-    velocities = snapshot.velocities if moving else np.full_like(positions, np.nan)
-    mean_mass = 1e10 * CRITICAL_DENSITY * omega_m * box_size**3 / len(positions)
-    masses = mean_mass * snapshot.relative_masses
-    halos = find_halos(positions, velocities, masses, box_size, redshift, linking_length, least)
-    with replacing(output) as draft, h5py.File(draft, "w", locking=False) as file:
-        file.attrs.update(stamp(FORMAT_VERSION), box_size=box_size, redshift=redshift)
-        file.attrs.update(omega_m=omega_m, linking_length=linking_length, least_members=least)
-        file.update(vars(halos), pos=positions[halos.members], vel=velocities[halos.members])
-    return halos
 
 
-def _is_catalogue(path: Path) -> bool:
-    if kind_of(path) != "hdf5":
-        return False
-    with open_hdf5(path) as file:
-        return "linking_length" in file.attrs
+def read_catalogue(path: Path, box_size: float | None, **parameters: float) -> Catalogue:
+    """From `write_catalogue`, or any HDF5 or .npz file with the four arrays of `Catalogue`.
 
-
-def read_catalogue(path: Path, box_size: float | None) -> Catalogue:
-    """From `write_halos`, or any HDF5 or .npz file with the four arrays of `Catalogue`."""
+    `box_size` and `parameters` supply what the file does not state.
+    """
+    require_physical(**parameters)
     with reading(path):
         kind = kind_of(path)
         if kind not in ("hdf5", "npz"):
@@ -85,7 +77,9 @@ def read_catalogue(path: Path, box_size: float | None) -> Catalogue:
             if missing := [name for name in _ARRAYS if name not in file]:
                 raise UserError(f"{path}: lacks {', '.join(missing)}; make it with 'hpcosmo halos'")
             mass, index, pos, vel = (np.asarray(file[name]) for name in _ARRAYS)
-            header = attributes(file, "/") if kind == "hdf5" else {}
+            header = {name: np.ravel(file[name])[0] for name in _FACTS if name in file}
+            header |= attributes(file, "/") if kind == "hdf5" else {}
+        stated = {name: float(header[name]) for name in _FACTS if name in header}
     check_stamp(path, stamp(FORMAT_VERSION) | header, FORMAT_VERSION)
     shapes_agree = mass.ndim == index.ndim == 1 and pos.shape == vel.shape == (len(index), 3)
     if (
@@ -96,10 +90,8 @@ def read_catalogue(path: Path, box_size: float | None) -> Catalogue:
         raise UserError(f"{path}: needs a pos, a vel and a halo_index into mass for each member")
     if not (np.isfinite(pos).all() and np.isfinite(vel).all() and np.all(mass > 0)):
         raise UserError(f"{path}: lacks finite positions and velocities, or positive masses")
-    known = {
-        name: float(header[name]) for name in ("box_size", "redshift", "omega_m") if name in header
-    }
-    if not known.setdefault("box_size", box_size or 0.0):
+    known = stated_or_given(path, stated, {"box_size": box_size, **parameters})
+    if "box_size" not in known:
         raise UserError(f"{path}: does not state its box size; give --box-size in Mpc/h")
-    require_positive("the box size", known["box_size"])
-    return Catalogue(mass, index.astype(np.int64), pos, vel, **known)
+    require_positive("the box size", box_size := known.pop("box_size"))
+    return Catalogue(mass, index.astype(np.int64), pos, vel, box_size, known)

@@ -15,16 +15,31 @@ _CORE_PARTICLES = 10  # fewer give neither a centre nor a circular velocity
 
 @dataclass(frozen=True)
 class Halos:
-    """By falling mass. Lengths are comoving Mpc/h, and velocities peculiar km/s."""
+    """Friends-of-friends halos, by falling mass.
 
-    mass: np.ndarray  # M☉/h
-    position: np.ndarray  # of the densest part
-    velocity: np.ndarray
-    dispersion: np.ndarray  # one-dimensional
+    - `masses`: in M☉/h; or the numbers of members, if nothing gave the particles a mass
+    - `positions`: (n, 3), the centres of the densest parts, in comoving Mpc/h
+    - `velocities`, `dispersions`: the members' mean (n, 3) and one-dimensional dispersion, in
+      peculiar km/s; NaN without velocities
+    - `v_max`: the largest circular velocity in km/s; NaN without masses or a redshift
+    - `half_mass_radii`: in comoving Mpc/h
+    - `members`: indices of the particles, halo after halo
+    - `halo_index`: the halo of each of those members
+    - `linking_distance`: the linking length in comoving Mpc/h
+    """
+
+    masses: np.ndarray
+    positions: np.ndarray
+    velocities: np.ndarray
+    dispersions: np.ndarray
     v_max: np.ndarray
-    half_mass_radius: np.ndarray
-    members: np.ndarray  # indices of particles, halo after halo
-    halo_index: np.ndarray  # of each member
+    half_mass_radii: np.ndarray
+    members: np.ndarray
+    halo_index: np.ndarray
+    linking_distance: float
+
+    def __len__(self) -> int:
+        return len(self.masses)
 
 
 def group_particles(positions: np.ndarray, box_size: float, linking_length: float) -> np.ndarray:
@@ -41,32 +56,41 @@ def group_particles(positions: np.ndarray, box_size: float, linking_length: floa
     return groups
 
 
-def find_halos(
+def link_halos(
     positions: np.ndarray,
     velocities: np.ndarray,
     masses: np.ndarray,
     box_size: float,
-    redshift: float = 0.0,
-    linking_length: float = 0.2,
-    least_members: int = 20,
+    linking_distance: float,
+    least_members: int,
+    redshift: float,
 ) -> Halos:
-    """Masses are in M☉/h, and the linking length is over the particles' mean spacing."""
-    spacing = box_size / len(positions) ** (1 / 3)
-    groups = group_particles(positions, box_size, linking_length * spacing)
+    """In Mpc/h, km/s and M☉/h. The redshift makes the radii in v_max = √(G M / r) physical."""
+    groups = group_particles(positions, box_size, linking_distance)
     totals = np.bincount(groups, masses)
     kept = np.flatnonzero(np.bincount(groups) >= least_members)
     kept = kept[np.argsort(-totals[kept], kind="stable")]
-    numbers = np.full(len(totals), len(kept))
-    numbers[kept] = np.arange(len(kept))
+    # Each group's place among the halos; all smaller groups share one more, which is dropped.
+    ranks = np.full(len(totals), len(kept))
+    ranks[kept] = np.arange(len(kept))
     starts, order = np.empty(len(kept) + 2, np.int64), np.empty(len(groups), np.int64)
-    group_by_key(starts, order, numbers[groups])
-    members, table = order[: starts[-2]], np.empty((len(kept), 9))
-    arrays = (np.asarray(one[members], float) for one in (positions, velocities, masses))
-    shared, threads = (table, starts, *arrays, box_size), thread_count()
-    for_each(lambda n: _measure(n, threads, *shared), threads)
-    v_max = np.sqrt(_GRAVITY * (1 + redshift) * table[:, 7])
-    properties = table[:, :3] % box_size, table[:, 3:6], table[:, 6], v_max, table[:, 8]
-    return Halos(totals[kept], *properties, members, numbers[groups[members]])
+    group_by_key(starts, order, ranks[groups])
+    members = order[: starts[-2]]
+
+    table, threads = np.empty((len(kept), 9)), thread_count()
+    x, v, m = (np.asarray(array[members], float) for array in (positions, velocities, masses))
+    for_each(lambda first: _measure(first, threads, table, starts, x, v, m, box_size), threads)
+    return Halos(
+        masses=totals[kept],
+        positions=table[:, :3] % box_size,
+        velocities=table[:, 3:6],
+        dispersions=table[:, 6],
+        v_max=np.sqrt(_GRAVITY * (1 + redshift) * table[:, 7]),
+        half_mass_radii=table[:, 8],
+        members=members,
+        halo_index=ranks[groups[members]],
+        linking_distance=linking_distance,
+    )
 
 
 @inline
@@ -125,7 +149,10 @@ def _measure(
     masses: np.ndarray,
     box_size: float,
 ) -> None:
-    """Rows of centre, velocity, dispersion, the largest M(<r) / r, and the half-mass radius."""
+    """Fill every `stride`-th row of `table`, from `first` on.
+
+    A row holds a halo's centre, velocity, dispersion, largest M(<r) / r, and half-mass radius.
+    """
     for halo in range(first, len(table), stride):
         own = slice(starts[halo], starts[halo + 1])
         mass, origin = masses[own], positions[starts[halo]]
@@ -142,10 +169,8 @@ def _measure(
         radii, inside = radii[outwards], np.cumsum(mass[outwards])
         bulk = mass @ velocities[own] / inside[-1]
         variance = mass @ ((velocities[own] - bulk) ** 2).sum(axis=1) / inside[-1]
-        table[halo, :3], table[halo, 3:6], table[halo, 6] = (
-            origin + centre,
-            bulk,
-            (variance / 3) ** 0.5,
-        )
+        table[halo, :3] = origin + centre
+        table[halo, 3:6] = bulk
+        table[halo, 6] = (variance / 3) ** 0.5
         table[halo, 7] = (inside / radii)[min(_CORE_PARTICLES, len(mass)) - 1 :].max()
         table[halo, 8] = radii[np.searchsorted(inside, inside[-1] / 2)]

@@ -7,81 +7,136 @@ from typing import Any
 
 import numpy as np
 
+from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError
+from hpcosmo.core.progress import log
 from hpcosmo.cosmology.cosmology import Cosmology
-from hpcosmo.cosmology.parameters import require_physical
+from hpcosmo.cosmology.parameters import FACTS
 from hpcosmo.nbody.settings import SimulationSettings
 from hpcosmo.nbody.simulation import evolve_particles
 from hpcosmo.parallel.resources import require_disk, require_memory
 from hpcosmo.pipeline import cost
+from hpcosmo.snapshots.contents import Block
 from hpcosmo.snapshots.gadget_hdf5 import Species, write_species
-from hpcosmo.snapshots.opening import ReadOptions, open_with
+from hpcosmo.snapshots.opening import open_snapshot
+from hpcosmo.snapshots.outputs import claim, origin
 from hpcosmo.snapshots.particles import ParticleSnapshot
+from hpcosmo.snapshots.scales import mean_mass
+from hpcosmo.snapshots.snapshot import Snapshot
+from hpcosmo.snapshots.sources import of_blocks
+
+_BYTES_PER_PARTICLE = 48  # of the input, and of one output
 
 
-def evolve_file(
-    path: Path, options: ReadOptions, output: Path, given: dict[str, float], choices: dict[str, Any]
-) -> Iterator[Path]:
-    """Write a snapshot for each output, and yield its path. Every particle type takes part.
+def evolve_snapshot(
+    snapshot: ParticleSnapshot,
+    initial_redshift: float | None,
+    choices: dict[str, Any],
+    output: Path | None,
+) -> list[Snapshot]:
+    """Each output, earliest first: in a file if `output` is given, and else in memory.
 
-    `given` holds what the header lacks, and `choices` are fields of `SimulationSettings`.
+    Every particle type takes part. `choices` are fields of `SimulationSettings`.
     """
-    snapshot = _open_all_types(path, options)
+    snapshot = _at_start(snapshot, initial_redshift)
     box_size, count = snapshot.require_readable(), snapshot.particles
-    parameters = _parameters(snapshot, given)
-    if choices.get("ages") and "h" not in parameters:
-        raise UserError(f"{path}: does not state h, which ages need; give --h")
-    start = {"box_size": box_size, "initial_redshift": parameters["redshift"], "solver": "p3m"}
-    side = max(6, 2 * round(count ** (1 / 3) / 2))
-    settings = SimulationSettings.checked(start | {"particles": side} | choices, path)
-    cosmology = Cosmology.from_stated(path, parameters, sigma_8=1.0)
+    cosmology = _background(snapshot, needs_h=bool(choices.get("ages")))
+    start = {"box_size": box_size, "initial_redshift": snapshot.redshift, "solver": "p3m"}
+    side = max(6, 2 * round(count ** (1 / 3) / 2))  # sets the default mesh and softening
+    settings = SimulationSettings.checked(start | {"particles": side} | choices, snapshot.path)
     redshifts = settings.output_redshifts(cosmology)
+    held = 1 if output else 1 + len(redshifts)
+    require_memory("the simulation", settings.peak_bytes + held * _BYTES_PER_PARTICLE * count)
+    states = _states(snapshot, settings, cosmology, redshifts)
+    if output is None:
+        return [_in_memory(species, box_size, facts) for species, facts in states]
+
     paths = [output.with_stem(f"{output.stem}_{n:03d}") for n in range(len(redshifts))]
-    paths = paths if len(paths) > 1 else [output]
-    for one in paths:
-        if one.exists():
-            raise UserError(f"{one}: exists already; delete it, or choose another output")
-    require_memory("the simulation", settings.peak_bytes + 48 * count)
-    require_disk((output, len(paths) * count * cost.SNAPSHOT_BYTES))
-
-    positions, masses = snapshot.positions, snapshot.relative_masses
-    kinds = np.concatenate(
-        [np.full(one.count, one.particle_type, np.uint8) for one in snapshot.blocks]
-    )
-    states = evolve_particles(
-        settings, cosmology, redshifts, positions, snapshot.velocities, masses
-    )
-    for target, redshift, state in zip(paths, redshifts, states, strict=True):
-        species = {
-            kind: Species(*(array[kinds == kind] for array in (*state, masses)))
-            for kind in np.unique(kinds).tolist()
-        }
-        record = {"evolved": path.name, "simulation": settings.as_dict()}
-        write_species(target, species, box_size, parameters | {"redshift": redshift}, record)
-        yield target
+    paths, made_from = paths if len(paths) > 1 else [output], origin("evolve", snapshot)
+    for path in paths:
+        claim(path, made_from)
+    new_files = max(1, sum(not path.exists() for path in paths))
+    require_disk((output, new_files * count * cost.SNAPSHOT_BYTES))
+    record = {"evolved": snapshot.path.name, "simulation": settings.as_dict()}
+    for path, (species, facts) in zip(paths, states, strict=True):
+        claim(path, made_from)  # again, as another job may have written it meanwhile
+        write_species(path, species, box_size, facts, record, made_from)
+        log.info("wrote redshift %g", facts["redshift"])
+    return [open_snapshot(path, types=None) for path in paths]
 
 
-def _open_all_types(path: Path, options: ReadOptions) -> ParticleSnapshot:
-    snapshot = open_with(path, replace(options, types=None))
-    if not isinstance(snapshot, ParticleSnapshot) or snapshot.contents.only_groups:
+def _at_start(snapshot: ParticleSnapshot, initial_redshift: float | None) -> ParticleSnapshot:
+    """With all of its particles selected, and its redshift settled."""
+    path, contents = snapshot.path, snapshot.contents
+    if contents.neutrino_type is not None:
         raise UserError(
-            f"{path}: holds a grid or only halos, and initial conditions need all particles"
+            f"{path}: its particles of type {contents.neutrino_type} are neutrinos, whose thermal "
+            "motion evolve cannot follow; start from the cold matter alone, with --m-nu"
         )
-    return snapshot
+    stated = {} if snapshot.redshift is None else {"initial_redshift": snapshot.redshift}
+    start = stated_or_given(path, stated, {"initial_redshift": initial_redshift})
+    if not start:
+        raise UserError(
+            f"{path}: does not state the redshift to start from; give --initial-redshift"
+        )
+    if not start["initial_redshift"] > 0:
+        raise UserError(f"{path}: is at redshift {start['initial_redshift']:g}; start from above 0")
+    contents = replace(
+        contents,
+        parameters=contents.parameters | {"redshift": start["initial_redshift"]},
+        given=contents.given | ({"redshift"} - contents.parameters.keys()),
+    )
+    return replace(
+        snapshot, contents=contents, blocks=[one for one in contents.blocks if one.count]
+    )
 
 
-def _parameters(snapshot: ParticleSnapshot, given: dict[str, float]) -> dict[str, float]:
-    stated = snapshot.contents.parameters
-    for name, value in given.items():
-        if not np.isclose(stated.get(name, value), value, rtol=1e-3):
-            option = "--" + name.replace("_", "-")
-            raise UserError(
-                f"{snapshot.path}: its header has {name} = {stated[name]:g}; leave out {option}"
-            )
-    parameters = given | stated
-    if "omega_m" not in parameters:
-        raise UserError(f"{snapshot.path}: does not state omega_m; give --omega-m")
-    if not parameters.get("redshift"):
-        raise UserError(f"{snapshot.path}: does not state a redshift above 0 to start from")
-    require_physical(omega_m=parameters["omega_m"], h=parameters.get("h"))
-    return parameters
+def _background(snapshot: ParticleSnapshot, needs_h: bool) -> Cosmology:
+    """The cosmology that moves the particles. Its spectrum's amplitude and shape play no part."""
+    facts = snapshot.parameters
+    if "h" not in facts and (needs_h or facts.get("m_nu")):
+        raise UserError(
+            f"{snapshot.path}: does not state h, which ages and neutrinos need; give --h"
+        )
+    for name in ("sigma_8", "n_s", "omega_b"):
+        facts.pop(name, None)
+    return Cosmology.from_stated(
+        snapshot.path, facts, sigma_8=1.0, omega_b=FACTS["omega_b"].limits[0]
+    )
+
+
+def _states(
+    snapshot: ParticleSnapshot,
+    settings: SimulationSettings,
+    cosmology: Cosmology,
+    redshifts: list[float],
+) -> Iterator[tuple[dict[int, Species], dict[str, float]]]:
+    """The particles by type at each redshift, with what is known of them."""
+    types, masses = snapshot.particle_types, snapshot.relative_masses
+    states = evolve_particles(
+        settings, cosmology, redshifts, snapshot.positions, snapshot.velocities, masses
+    )
+    for redshift, (positions, velocities) in zip(redshifts, states, strict=True):
+        by_type = {}
+        for kind in np.unique(types).tolist():
+            own = types == kind
+            by_type[kind] = Species(positions[own], velocities[own], masses[own])
+        yield by_type, snapshot.parameters | {"redshift": redshift}
+
+
+def _in_memory(by_type: dict[int, Species], box_size: float, facts: dict[str, float]) -> Snapshot:
+    name = Path("the evolved particles")
+    mean = mean_mass(name, facts, box_size, sum(len(one.positions) for one in by_type.values()))
+    blocks = []
+    for kind, (positions, velocities, relative) in by_type.items():
+        masses = mean * np.atleast_1d(relative)
+        block = Block(
+            name,
+            kind,
+            len(positions),
+            positions=positions.__getitem__,
+            masses=masses.__getitem__ if np.ptp(masses) else float(masses[0]),
+            velocities=velocities.__getitem__,
+        )
+        blocks.append(block)
+    return of_blocks(name, blocks, box_size, facts)

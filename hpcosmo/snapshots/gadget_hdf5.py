@@ -42,6 +42,7 @@ def write_species(
     box_size: float,
     parameters: dict[str, float],
     settings: dict[str, Any],
+    origin: dict[str, str] | None = None,
 ) -> None:
     """One Gadget HDF5 file, in Mpc/h, 10¹⁰ M☉/h and Gadget's km/s / √a.
 
@@ -83,6 +84,7 @@ def write_species(
             UnitMass_in_g=GADGET_MASS * SOLAR_MASS_G,
             UnitVelocity_in_cm_per_s=1e5,
         )
+        file.attrs.update(origin or {})
         record = file.create_group("hpcosmo").attrs
         record.update(stamp(1), settings=json.dumps(settings), **parameters)
 

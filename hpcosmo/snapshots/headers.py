@@ -82,7 +82,7 @@ def header_of(snapshot: Snapshot, options: ReadOptions = _NO_OPTIONS) -> Header:
     contents = snapshot.contents
     if contents.only_groups:
         raise UserError(
-            f"{snapshot.path}: holds only halos or their members; use the snapshot of all the particles"
+            f"{snapshot.path}: holds only halos or their members; use the full snapshot"
         )
     box_size, stacked, ready_grid = snapshot.require_readable(), None, None
     if isinstance(snapshot, GridSnapshot):

@@ -59,7 +59,7 @@ class ReadOptions:
     parameters: Mapping[str, float] = field(default_factory=dict)
     velocity_unit: str | None = None
     mass_unit: str | None = None
-    unweighted: bool = False
+    unweighted: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("length_unit", "velocity_unit", "mass_unit", "array", "scheme"):
@@ -105,7 +105,7 @@ def open_snapshot(
         velocity_unit=velocity_unit,
         mass_unit=mass_unit,
         types=[types] if isinstance(types, int) else types,
-        unweighted=unweighted,
+        unweighted=unweighted or None,
         array=array,
         index=index,
         scheme=scheme,

@@ -41,6 +41,12 @@ class ParticleSnapshot(Snapshot):
         return np.concatenate([positions for positions, _ in self.chunks()])
 
     @property
+    def particle_types(self) -> np.ndarray:
+        """Gadget's type of each particle."""
+        types = np.array([block.particle_type for block in self.blocks], np.uint8)
+        return np.repeat(types, [block.count for block in self.blocks])
+
+    @property
     def has_velocities(self) -> bool:
         return all(block.velocities for block in self.blocks)
 

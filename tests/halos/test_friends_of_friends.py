@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from hpcosmo.halos.friends_of_friends import find_halos, group_particles
+from hpcosmo.api.particles import find_halos
+from hpcosmo.halos.friends_of_friends import group_particles
 
 
 @given(st.integers(0, 1000), st.integers(1, 400), st.floats(0.2, 6))
@@ -24,12 +25,12 @@ def test_properties_of_a_plummer_sphere_on_the_boundary():
     sphere = directions * (radii / np.linalg.norm(directions, axis=1))[:, None]
     positions = (sphere + np.array([0.05, 40, 99.9])) % 100
     velocities = rng.normal([100, 0, -50], 300, (count, 3))
-    halos = find_halos(positions, velocities, np.full(count, 0.99 * mass / count), 100.0, 1.0)
-    assert halos.mass == pytest.approx([0.99 * mass])
-    np.testing.assert_allclose(halos.position, [[0.05, 40, 99.9]], atol=0.03)
-    np.testing.assert_allclose(halos.velocity, [[100, 0, -50]], atol=7)
-    assert halos.dispersion == pytest.approx([300], rel=0.01)
-    assert halos.half_mass_radius == pytest.approx([1.3 * scale], rel=0.03)
+    halos = find_halos(positions, 100.0, velocities, 0.99 * mass / count, redshift=1)
+    assert halos.masses == pytest.approx([0.99 * mass])
+    np.testing.assert_allclose(halos.positions, [[0.05, 40, 99.9]], atol=0.03)
+    np.testing.assert_allclose(halos.velocities, [[100, 0, -50]], atol=7)
+    assert halos.dispersions == pytest.approx([300], rel=0.01)
+    assert halos.half_mass_radii == pytest.approx([1.3 * scale], rel=0.03)
     peak = np.sqrt(4.301e-9 * mass / (scale / 2) * 2 / 3**1.5)  # physical radii are half
     assert halos.v_max == pytest.approx([peak], rel=0.03)
     assert sorted(halos.members) == list(range(count))

@@ -1,4 +1,4 @@
-"""Gadget's binary formats 1 and 2, in either byte order and precision. Most generators write these."""
+"""Gadget's binary formats 1 and 2, in either byte order and precision."""
 
 from collections.abc import Iterator
 from pathlib import Path
