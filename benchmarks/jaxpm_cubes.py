@@ -18,9 +18,10 @@ from jaxpm.distributed import uniform_particles
 from jaxpm.growth import growth_factor, growth_rate
 from jaxpm.pm import linear_field, lpt, pm_forces
 
-from hpcosmo.cosmology.prior import Draw, Prior
+from hpcosmo.cosmology.draws import Draw, SharedSpectra
+from hpcosmo.cosmology.prior import Prior
+from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.nbody.simulation import Universe
-from hpcosmo.parallel.world import load_mpi
 from hpcosmo.snapshots import gadget_hdf5
 
 BOX_SIZE, SHAPE = 128.0, (128,) * 3
@@ -48,10 +49,11 @@ def step(cells: jax.Array, momenta: jax.Array, kick: float, drift: float) -> tup
     return cells + drift * momenta, momenta
 
 
-def simulate(draw: Draw, key: jax.Array) -> Universe:
+def simulate(draw: Draw, table: SpectrumTable, key: jax.Array) -> Universe:
     """The velocities are half a step behind."""
     omega_m, omega_b = draw.cosmology.omega_m, draw.cosmology.omega_b
-    cells, momenta, kicks, drifts = start(omega_m - omega_b, omega_b, draw.power(K), key)
+    power = table.power(K, omega_m, draw.cosmology.sigma_8)
+    cells, momenta, kicks, drifts = start(omega_m - omega_b, omega_b, power, key)
     for kick, drift in zip(kicks, drifts, strict=True):
         cells, momenta = step(cells, momenta, kick, drift)
     positions, velocities = (
@@ -61,11 +63,11 @@ def simulate(draw: Draw, key: jax.Array) -> Universe:
 
 
 def main(folder: Path, count: int = 30, seed: int = 2027) -> None:
-    draws, _ = Prior().draw(count, [seed], (0.3, 0.8), load_mpi().COMM_SELF)
-    for number, draw in enumerate(draws):
+    table = SharedSpectra(FixedParameters(), (0.25, 0.35), 0.0).table()
+    for number, draw in enumerate(Prior().draw(count, [seed])):
         if not (path := folder / f"snapshot_{number:04d}.hdf5").exists():
             key = jax.random.fold_in(jax.random.key(seed), number)
-            gadget_hdf5.write(path, simulate(draw, key), {})
+            gadget_hdf5.write(path, simulate(draw.solved(table), table, key), {})
             print(path, flush=True)
 
 

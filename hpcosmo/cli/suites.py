@@ -6,12 +6,16 @@ from typing import Annotated
 from typer import Option
 
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import ConfigSource, DeviceChoice, Overrides, with_device
+from hpcosmo.cli.options import ConfigSource, DeviceChoice, Overrides
 
 
 def simulate(
     source: ConfigSource,
     output: Annotated[Path, Option("-o", "--output", help="The dataset to write.")],
+    params: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="Run each row of this table; the prior gives what it lacks."),
+    ] = None,
     snapshots: Annotated[
         Path | None, Option(help="Also write each simulation's particles to this folder.")
     ] = None,
@@ -23,15 +27,18 @@ def simulate(
 ) -> None:
     """Run a suite of N-body simulations into a dataset."""
     with mpi_job(resumable=True) as comm:
-        from hpcosmo.pipeline.config import load_config
-        from hpcosmo.pipeline.simulate import Suite
+        from hpcosmo.api.suites import simulate_suite
 
-        config = load_config(source, with_device(overrides, device))
-        Suite(config, comm).simulate(output, snapshots)
-        if checks:
-            from hpcosmo.pipeline.run import simulate_checks
-
-            simulate_checks(config, checks, comm)
+        simulate_suite(
+            source,
+            output,
+            params=params,
+            snapshots=snapshots,
+            checks=checks,
+            overrides=overrides,
+            device=device,
+            comm=comm,
+        )
         print(f"Dataset: {output}")
 
 

@@ -31,7 +31,7 @@ LOG_K_HORIZON = np.linspace(np.log(0.02), np.log(2e5), 2048)
 
 REFERENCE_LN_A_S = 3.0
 _REFERENCE_A_S = 1e-10 * np.exp(REFERENCE_LN_A_S)
-_CAMB_K_MAX = 20.0  # 1/Mpc; a power law continues the spectrum beyond
+FULL_K_MAX = 20.0  # 1/Mpc
 _CACHE_LAYOUT = 2
 
 
@@ -49,6 +49,7 @@ class CambRun:
     theory: str
     redshift: float
     amplitudes: tuple[float, ...]
+    k_max: float = FULL_K_MAX  # a power law continues the spectrum beyond
 
     def output(self) -> CambOutput:
         return _cached_output(self)
@@ -83,7 +84,7 @@ class CambRun:
             DoLensing=False,
         )
         redshifts = sorted({self.redshift, 0.0}, reverse=True)
-        parameters.set_matter_power(redshifts, kmax=_CAMB_K_MAX, nonlinear=False, silent=True)
+        parameters.set_matter_power(redshifts, kmax=self.k_max, nonlinear=False, silent=True)
         return parameters
 
     def _spectra(self, results: CAMBdata) -> CambOutput:

@@ -17,9 +17,10 @@ from hpcosmo.cosmology.parameters import (
     PARAMETERS,
     Parameters,
     flat_parameters,
+    naming,
     require_physical,
 )
-from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
+from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable, camb_redshift
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +55,8 @@ class Cosmology(Parameters):
         for name in PARAMETERS:
             if name not in DEFAULTS | values:
                 raise UserError(f"{source}: does not state {name}; give {option_name(name)}")
-        try:
+        with naming(source):
             return cls(**values)
-        except UserError as error:
-            raise UserError(f"{source}: {error}") from None
 
     @property
     def ln_1e10_a_s(self) -> float:
@@ -85,7 +84,7 @@ class Cosmology(Parameters):
         depend on scale, so with them it is CAMB's at the redshift itself.
         """
         require_physical(redshift=redshift)
-        anchor = redshift if self.m_nu else 0.0
+        anchor = camb_redshift(self, redshift)
         power = self._table(redshift=anchor, matter=matter).power(k, self.omega_m, self.sigma_8)
         return power if anchor == redshift else power * self.growth_factor(redshift) ** 2
 
@@ -109,7 +108,7 @@ class Cosmology(Parameters):
         matter: Matter = "total",
     ) -> SpectrumTable:
         omega_m = (self.omega_m, self.omega_m)
-        fixed = FixedParameters.from_stated("the cosmology", vars(self))
+        fixed = FixedParameters.of(self)
         return SpectrumTable(fixed, omega_m, (sigma_8, sigma_8), theory, redshift, matter=matter)
 
 

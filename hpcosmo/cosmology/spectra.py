@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from hpcosmo.core.errors import UserError, require_choice
-from hpcosmo.cosmology.boltzmann import LOG_K_HORIZON, MATTERS, REFERENCE_LN_A_S, CambRun, Matter
+from hpcosmo.core.errors import require_choice
+from hpcosmo.cosmology.boltzmann import (
+    LOG_K_HORIZON,
+    MATTERS,
+    REFERENCE_LN_A_S,
+    CambOutput,
+    CambRun,
+    Matter,
+)
 from hpcosmo.cosmology.parameters import (
     DEFAULTS,
     Parameters,
     flat_parameters,
+    naming,
     neutrino_density,
     require_physical,
 )
@@ -47,10 +55,12 @@ class FixedParameters:
     def from_stated(cls, source: object, stated: Mapping[str, float]) -> Self:
         """From a file's facts, apart from its Ωm, σ8 and redshift. Curvature is refused."""
         flat = flat_parameters(source, stated)
-        try:
+        with naming(source):
             return cls(**{name: value for name, value in flat.items() if name in DEFAULTS})
-        except UserError as error:
-            raise UserError(f"{source}: {error}") from None
+
+    @classmethod
+    def of(cls, cosmology: Parameters) -> Self:
+        return cls(**{name: getattr(cosmology, name) for name in DEFAULTS})
 
     def baryons(self, omega_m: float) -> float:
         return self.values.get("omega_b", self.baryon_fraction * omega_m)
@@ -67,6 +77,19 @@ class FixedParameters:
         """All the parameters."""
         values = self.values | {"omega_b": self.baryons(omega_m)}
         return Parameters(omega_m=omega_m, sigma_8=sigma_8, **values)
+
+
+def camb_redshift(cosmology: Parameters, redshift: float) -> float:
+    """Where CAMB's linear spectrum is taken, to be scaled to `redshift` by the growth factor.
+
+    That is today, unless massive neutrinos make growth depend on scale.
+    """
+    return redshift if cosmology.m_nu else 0.0
+
+
+def table_nodes(omega_m: Bounds) -> tuple[float, ...]:
+    """The values of Ωm at which a table runs CAMB."""
+    return _LogAxis(omega_m).nodes
 
 
 class _LogAxis:
@@ -89,6 +112,7 @@ class SpectrumTable:
     """P(k; Ωm, σ8) inside the given bounds. With `comm`, the ranks share the CAMB runs.
 
     The spectrum is that of the "total" or the "cold" `matter`; σ8 is always the total matter's.
+    `solve` gives a run's output, if something other than CAMB's cache should.
     """
 
     def __init__(
@@ -101,9 +125,10 @@ class SpectrumTable:
         comm: Intracomm | None = None,
         most_runs: int = 16,
         matter: Matter = "total",
+        solve: Callable[[CambRun], CambOutput] = CambRun.output,
     ) -> None:
         require_choice("matter", matter, MATTERS)
-        self.bounds = np.array([omega_m, sigma_8])
+        self.bounds, self.redshift = np.array([omega_m, sigma_8]), redshift
         self._omega_m, self._sigma_8 = _LogAxis(omega_m, most_runs), _LogAxis(sigma_8)
         amplitudes = self._sigma_8.nodes
         runs = [
@@ -111,9 +136,9 @@ class SpectrumTable:
             for node in self._omega_m.nodes
         ]
         if comm is None:
-            outputs = [run.output() for run in runs]
+            outputs = [solve(run) for run in runs]
         else:
-            outputs = map_over_ranks(comm, runs, CambRun.output, f"CAMB {theory}")
+            outputs = map_over_ranks(comm, runs, solve, f"CAMB {theory}")
         log_power, self._log_horizon, self._log_sigma_8 = map(np.array, zip(*outputs, strict=True))
         # P/σ8² is what is interpolated, so a linear table serves every σ8 from one node.
         self._log_shape = log_power[:, MATTERS.index(matter)] - 2 * np.log(amplitudes)[:, None]

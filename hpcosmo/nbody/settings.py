@@ -1,6 +1,7 @@
 """What defines a simulation, apart from its cosmology and seed."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -12,12 +13,38 @@ from hpcosmo.cosmology.parameters import Parameters
 EvenSize = Annotated[int, Field(ge=4, le=8192, multiple_of=2)]
 Outputs = Field(default=None, min_length=1, max_length=1000)
 
+# A uniform ball of this radius has the central potential of a Plummer sphere of radius 1.
+BALL_PER_PLUMMER = 1.5
+
 _P3M_STEPS = 200
 _PAIR_REACH = 6.0  # cells
 _LEAST_SOFTENING = 1 / 25  # of the particles' spacing
 # Mpc/h, about the path of a particle in a cluster over a run, divided by what a step may cover
 # in softening lengths.
 _SOFTENING_TIMES_STEPS = 6.0
+
+
+class SimulationOptions(TypedDict, total=False):
+    """The types of `simulate`'s keywords, which are fields of `SimulationSettings`."""
+
+    mesh: int | None
+    steps: int
+    solver: Literal["cola", "p3m"]
+    initial_redshift: float
+    redshift: float
+    fixed_amplitude: bool
+    invert_phases: bool
+    initial_cutoff: float | None
+    initial_differences: bool | None
+    lattice_offset: tuple[float, float, float] | None
+    sharpening: float | None
+    softening: float | None
+    pair_reach: float | None
+
+
+class EpochOptions(SimulationOptions, total=False):
+    redshifts: Sequence[float] | None
+    ages: Sequence[float] | None
 
 
 class SimulationSettings(Settings):
@@ -55,7 +82,8 @@ class SimulationSettings(Settings):
             raise ValueError("softening and pair_reach need solver = 'p3m'")
         if self.solver == "p3m" and self.force_mesh < 2 * self.reach:
             raise ValueError(f"P³M needs a mesh of at least {2 * self.reach:g} cells a side")
-        if self.solver == "p3m" and 1.5 * self.softening_length > self.reach * self.cell_size:
+        ball_radius = BALL_PER_PLUMMER * self.softening_length
+        if self.solver == "p3m" and ball_radius > self.reach * self.cell_size:
             raise ValueError("the softening exceeds the pairs' reach; lower it, or the mesh")
         return self
 

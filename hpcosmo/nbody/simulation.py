@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from hpcosmo.compute.devices import HOST, Device
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import progress
 from hpcosmo.cosmology.cosmology import Cosmology
+from hpcosmo.cosmology.draws import OwnSpectra, initial_power
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.cola import Cola
 from hpcosmo.nbody.gravity import MeshPotential
@@ -18,7 +19,7 @@ from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
 from hpcosmo.nbody.leapfrog import Solver, integrate, schedule
 from hpcosmo.nbody.p3m.solver import Gravity, P3m
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY, add_lpt, lattice
-from hpcosmo.nbody.settings import SimulationSettings
+from hpcosmo.nbody.settings import EpochOptions, SimulationOptions, SimulationSettings
 from hpcosmo.parallel.resources import require_memory
 
 _LONGEST_P3M_STEP = 0.4  # in ln a
@@ -26,24 +27,37 @@ _LONGEST_P3M_STEP = 0.4  # in ln a
 
 @dataclass(frozen=True)
 class Universe:
-    positions: np.ndarray  # (n, 3), comoving Mpc/h in [0, box_size)
-    velocities: np.ndarray  # (n, 3), peculiar km/s
+    """One output of a simulation. Its particles are the cold matter: all but the neutrinos.
+
+    - `positions`: (n, 3), comoving Mpc/h in [0, `box_size`)
+    - `velocities`: (n, 3), peculiar km/s
+    - `cosmology`, `box_size` (Mpc/h) and `redshift`
+    """
+
+    positions: np.ndarray
+    velocities: np.ndarray
     cosmology: Cosmology
     box_size: float
     redshift: float
 
     @property
     def particles(self) -> int:
+        """How many there are in all."""
         return len(self.positions)
 
 
 def simulate(
-    cosmology: Cosmology, box_size: float, particles: int, seed: int = 0, **options: Any
+    cosmology: Cosmology,
+    box_size: float,
+    particles: int,
+    seed: int = 0,
+    **options: Unpack[SimulationOptions],
 ) -> Universe:
-    """Evolve particles³ particles in a periodic box of `box_size` Mpc/h.
+    """Evolve `particles`³ particles in a periodic box of `box_size` Mpc/h, and give the `Universe`.
 
-    The options are the other fields of `SimulationSettings`, such as solver ("cola" or "p3m"),
-    steps, mesh, redshift, fixed_amplitude and invert_phases.
+    `seed` decides the phases, whatever the cosmology. The options are the keys of a configuration's
+    `suite` that describe one simulation, such as `solver` ("cola" or "p3m"), `steps`, `mesh`,
+    `redshift`, `fixed_amplitude` and `invert_phases`.
     """
     if options.keys() & {"redshifts", "ages"}:
         raise UserError("simulate gives one snapshot; use simulate_epochs for redshifts or ages")
@@ -51,15 +65,23 @@ def simulate(
 
 
 def simulate_epochs(
-    cosmology: Cosmology, box_size: float, particles: int, seed: int = 0, **options: Any
+    cosmology: Cosmology,
+    box_size: float,
+    particles: int,
+    seed: int = 0,
+    **options: Unpack[EpochOptions],
 ) -> Iterator[Universe]:
-    """As `simulate`, but yields the universe at each of `redshifts`, or of `ages` in Gyr."""
+    """As `simulate`, but yields a `Universe` at each of `redshifts`, or of `ages` in Gyr.
+
+    The earliest comes first.
+    """
     given = {"box_size": box_size, "particles": particles, **options}
     settings = SimulationSettings.checked(given, "simulate")
     if seed < 0:
         raise UserError(f"the seed must not be negative: {seed}")
     require_memory("the simulation", settings.peak_bytes)
-    return run_simulation(settings, cosmology, cosmology.linear_power, [seed])
+    table = OwnSpectra([cosmology]).table(cosmology, settings.output_redshifts(cosmology)[-1])
+    return run_simulation(settings, cosmology, initial_power(table, cosmology), [seed])
 
 
 def run_simulation(
@@ -69,8 +91,9 @@ def run_simulation(
     seed: Sequence[int],
     device: Device = HOST,
 ) -> Iterator[Universe]:
-    """Yield each output, earliest first. `power` gives the linear spectrum at redshift 0.
+    """Yield each output, earliest first.
 
+    `power` gives the cold matter's linear spectrum, grown to redshift 0 as `Growth` has it.
     COLA runs on `device`, and its particles stay there. P³M always runs on the host.
     """
     redshifts = settings.output_redshifts(cosmology)
@@ -122,8 +145,16 @@ def _start(
 ) -> Solver:
     a = 1 / (1 + settings.initial_redshift)
     box_size, size, mesh = settings.box_size, settings.particles, settings.force_mesh
-    options = settings.fixed_amplitude, settings.invert_phases, settings.initial_cutoff
-    density = linear_density(power, box_size, size, seed, *options, device)
+    density = linear_density(
+        power,
+        box_size,
+        size,
+        seed,
+        fixed_amplitude=settings.fixed_amplitude,
+        invert_phases=settings.invert_phases,
+        cutoff=settings.initial_cutoff,
+        device=device,
+    )
     psi = lpt_displacements(density, box_size, bool(settings.initial_differences))
     del density
     # Half a cell off the nodes, CIC responds smoothly to small displacements.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,9 @@ from hpcosmo.core.files import check_stamp, stamp, write_json
 from hpcosmo.core.progress import log
 from hpcosmo.core.settings import Settings, require_same_settings
 from hpcosmo.cosmology.cosmology import Cosmology
-from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
+from hpcosmo.cosmology.draws import SharedSpectra, initial_power
+from hpcosmo.cosmology.parameters import DEFAULTS, naming
+from hpcosmo.cosmology.spectra import FixedParameters
 from hpcosmo.dataset.cubes import reduce_to_cube
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.estimators.likelihood.bands import Bands
@@ -34,21 +37,21 @@ from hpcosmo.statistics.spectrum import MIN_MESH
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Record = dict[str, Any]  # as in the JSON file
 
 _NAMES = ("omega_m", "sigma_8")
 _FIRST_POINTS = 5  # from a Sobol design
 _BANDS = 12
 _SOLVER_ERROR = 0.01  # of a band's power
 _MOST_PARTICLES = 256  # per side, by default
+_LARGEST_RECORD = 10**7  # bytes
 
 
 class SearchSettings(Settings):
     omega_m: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.5)
     sigma_8: tuple[PositiveFloat, PositiveFloat] = (0.55, 1.1)
-    omega_b: float | None = None  # these three are the header's, or else the presets'
-    h: float | None = None
-    n_s: float | None = None
     particles: EvenSize | None = None  # per side; by default the snapshot's
     steps: int = Field(default=20, ge=1, le=10_000)
     seed: NonNegativeInt = 0
@@ -56,34 +59,39 @@ class SearchSettings(Settings):
 
 
 class Search:
-    """Every simulation has the same phases, so the misfit is smooth. Methods are collective."""
+    """Every simulation has the same phases, so the misfit is smooth. Methods are collective.
+
+    A point is (ln Ωm, ln σ8), scaled so that the ranges are the unit square. The other parameters
+    and the redshift are the snapshot's, or else their defaults.
+    """
 
     def __init__(self, snapshot: Snapshot, settings: SearchSettings, comm: Intracomm) -> None:
-        self._settings, self._comm, entry = settings, comm, header_of(snapshot)
-        given = entry.parameters | settings.as_dict()
-        self._fixed = FixedParameters(
-            **{n: given[n] for n in ("h", "n_s", "omega_b") if n in given}
-        )
+        self._settings, self._comm, header = settings, comm, header_of(snapshot)
+        self._fixed = FixedParameters.from_stated(snapshot.path, header.parameters)
         self._bounds = np.log([sorted(settings.omega_m), sorted(settings.sigma_8)]).T
-        for corner in (0, 1):
-            self._cosmology(np.full(2, corner))
-        sampling = entry.ready_grid[0] if entry.ready_grid else entry.particles ** (1 / 3)
+        with naming("the ranges of the search"):
+            for omega_m, sigma_8 in zip(settings.omega_m, settings.sigma_8, strict=True):
+                self._fixed.at(omega_m, sigma_8)
+
+        box_size, redshift = header.box_size, header.parameters.get("redshift", 0.0)
+        sampling = header.ready_grid[0] if header.ready_grid else header.particles ** (1 / 3)
         side = settings.particles or min(2 * round(sampling / 2), _MOST_PARTICLES)
         options = settings.model_dump(include={"steps", "fixed_amplitude"})
-        options |= {
-            "box_size": entry.box_size,
-            "particles": side,
-            "redshift": snapshot.redshift or 0,
-        }
+        options |= {"box_size": box_size, "particles": side, "redshift": redshift}
         self._simulation = SimulationSettings.checked(options, snapshot.path)
         require_memory("the search", self._simulation.peak_bytes, comm)
-        mesh = entry.ready_grid[0] if entry.ready_grid else max(side, MIN_MESH)
-        self._geometry = Binning(grid=mesh).in_box(entry.box_size)
+        self._held_fixed = self._fixed.values | {"redshift": redshift, "box_size": box_size}
+        self._digest = on_root(comm, lambda: snapshot.digest)
+
+        mesh = header.ready_grid[0] if header.ready_grid else max(side, MIN_MESH)
+        self._geometry = Binning(grid=mesh).in_box(box_size)
         spectrum = reduce_to_cube(snapshot, self._geometry, Team(comm)).spectrum
-        k_max = min(0.5, np.pi / 2 * min(side, sampling) / entry.box_size)
-        self._bands = Bands(spectrum.k, spectrum.modes, entry.box_size, k_max, _BANDS)
+        k_max = min(0.5, np.pi / 2 * min(side, sampling) / box_size)
+        self._bands = Bands(spectrum.k, spectrum.modes, box_size, k_max, _BANDS)
         self._observed = np.log(self._bands.average(spectrum.power))
-        self._table = SpectrumTable(self._fixed, tuple(np.exp(self._bounds[:, 0])), comm=comm)
+        self._table = SharedSpectra(self._fixed, tuple(np.exp(self._bounds[:, 0])), redshift).table(
+            comm
+        )
 
     def parameters(self, point: np.ndarray) -> dict[str, float]:
         values = np.exp(self._bounds[0] + point * (self._bounds[1] - self._bounds[0]))
@@ -91,72 +99,103 @@ class Search:
 
     def residuals(self, point: np.ndarray) -> np.ndarray:
         """Of one simulation's ln P in bands, over their errors. Not collective."""
-        power = partial(self._table.power, **self.parameters(point))
-        (universe,) = run_simulation(
-            self._simulation, self._cosmology(point), power, [self._settings.seed]
-        )
+        cosmology = Cosmology(**vars(self._fixed.at(**self.parameters(point))))
+        power, seed = initial_power(self._table, cosmology), [self._settings.seed]
+        (universe,) = run_simulation(self._simulation, cosmology, power, seed)
         found = self._bands.average(reduce_to_cube(universe, self._geometry).spectrum.power)
         return (np.log(found) - self._observed) / np.sqrt(1 / self._bands.modes + _SOLVER_ERROR**2)
 
-    def run(self, path: Path, simulations: int) -> dict[str, Any]:
-        """Add batches to the record at `path` until it has that many simulations, and give it."""
-        comm, seed = self._comm, self._settings.seed
+    def run(self, path: Path | None, simulations: int) -> Record:
+        """Add batches to the record at `path`, if any, until it has that many simulations."""
+        comm = self._comm
+        if path is None or on_root(comm, lambda: path.is_char_device() or path.is_fifo()):
+            record = self._extend(None, simulations, lambda record: None)
+            if path:
+                on_root(comm, partial(write_json, path, record))
+            return record
         with exclusive(path, comm):
-            points, residuals = on_root(comm, lambda: self._resume(path))
-            while len(points) < simulations:
-                count = min(comm.size, simulations - len(points))
-                if len(points) < _FIRST_POINTS:
-                    batch = sobol_points(len(points) + count, len(_NAMES), seed)[len(points) :]
-                else:
-                    batch = on_root(comm, partial(_propose, points, residuals, seed, count))
-                found = map_over_ranks(comm, list(batch), self.residuals, "search")
-                points, residuals = np.vstack([points, batch]), np.vstack([residuals, found])
-                on_root(comm, partial(self._save, path, points, residuals))
-                log.info("%d simulations, least χ² %.4g", len(points), (residuals**2).sum(1).min())
-            return on_root(comm, lambda: json.loads(path.read_text()))
+            begun = on_root(comm, partial(self._read_record, path))
+            return self._extend(begun, simulations, partial(write_json, path))
 
-    def _cosmology(self, point: np.ndarray) -> Cosmology:
-        fixed, varied = self._fixed, self.parameters(point)
-        return Cosmology(
-            **varied, omega_b=fixed.baryons(varied["omega_m"]), h=fixed.values["h"], n_s=fixed.values["n_s"]
-        )
+    def _extend(
+        self, record: Record | None, simulations: int, save: Callable[[Record], None]
+    ) -> Record:
+        comm, seed = self._comm, self._settings.seed
+        points = np.reshape(record["points"] if record else [], (-1, len(_NAMES)))
+        residuals = np.reshape(record["residuals"] if record else [], (-1, len(self._observed)))
+        while record is None or len(points) < simulations:
+            count = min(comm.size, simulations - len(points))
+            if len(points) < _FIRST_POINTS:
+                batch = sobol_points(len(points) + count, len(_NAMES), seed)[len(points) :]
+            else:
+                batch = on_root(comm, partial(_propose, points, residuals, seed, count))
+            found = map_over_ranks(comm, list(batch), self.residuals, "search")
+            points, residuals = np.vstack([points, batch]), np.vstack([residuals, found])
+            record = on_root(comm, partial(self._record, points, residuals))
+            on_root(comm, partial(save, record))
+            log.info("%d simulations, least χ² %.4g", len(points), (residuals**2).sum(1).min())
+        return record
 
-    def _resume(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    def _read_record(self, path: Path) -> Record | None:
+        """The record so far. Any other file is refused, and so is another search's record."""
         if not path.exists():
-            return np.empty((0, len(_NAMES))), np.empty((0, len(self._observed)))
+            return None
         try:
-            record = json.loads(path.read_text())
-            settings, observed = record["search"], record["observed"]
-        except (ValueError, KeyError, TypeError):
+            with path.open("rb") as file:
+                record = json.loads(file.read(_LARGEST_RECORD))
+            check_stamp(path, record, FORMAT_VERSION)
+            # Format 1 kept the fixed parameters that options gave among the settings.
+            settings = {
+                key: value for key, value in record["search"].items() if key not in DEFAULTS
+            }
+            observed, points, residuals = (
+                np.array(record[key], float) for key in ("observed", "points", "residuals")
+            )
+            first_point, first_residuals = points[0], residuals[0]
+        except UserError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise UserError(f"{path}: is no record of a search; choose another output") from None
-        check_stamp(path, record, FORMAT_VERSION)
-        require_same_settings(path, settings, self._settings.as_dict())
-        if len(observed) != len(self._observed) or not np.allclose(
-            observed, self._observed, 0, 1e-4
-        ):
-            raise UserError(f"{path}: is the search of another snapshot; choose another output")
-        return np.array(record["points"]), np.array(record["residuals"])
+        self._settings.require_same(path, settings)
+        require_same_settings(path, record.get("held_fixed", self._held_fixed), self._held_fixed)
+        same = record.get("digest", self._digest) == self._digest and _close(
+            observed, self._observed, 1e-4
+        )
+        if same and "held_fixed" not in record:  # format 1 does not say, but its first run shows it
+            same = _close(first_residuals, self.residuals(first_point), 0.02)
+        if not same:
+            raise UserError(
+                f"{path}: is the search of another snapshot, or with other parameters held fixed; "
+                "choose another output"
+            )
+        return {"held_fixed": self._held_fixed} | record
 
-    def _save(self, path: Path, points: np.ndarray, residuals: np.ndarray) -> None:
+    def _record(self, points: np.ndarray, residuals: np.ndarray) -> Record:
         misfits = (residuals**2).sum(axis=1)
         runs = [
-            self.parameters(p) | {"chi_squared": x} for p, x in zip(points, misfits, strict=True)
+            self.parameters(point) | {"chi_squared": misfit}
+            for point, misfit in zip(points, misfits.tolist(), strict=True)
         ]
         best = points[misfits.argmin()]
         if len(points) >= _FIRST_POINTS:
             best = Surrogate(points, residuals, self._settings.seed).best()
         edges = np.minimum(best, 1 - best) < 0.005
-        record = {
+        return stamp(FORMAT_VERSION) | {
             "best": self.parameters(best),
             "at_bound": [name for name, edge in zip(_NAMES, edges, strict=True) if edge],
             "best_simulation": runs[misfits.argmin()],
             "simulations": runs,
             "search": self._settings.as_dict(),
-            "observed": self._observed,
-            "points": points,
-            "residuals": residuals,
+            "held_fixed": self._held_fixed,
+            "digest": self._digest,
+            "observed": self._observed.tolist(),
+            "points": points.tolist(),
+            "residuals": residuals.tolist(),
         }
-        write_json(path, stamp(FORMAT_VERSION) | record)
+
+
+def _close(stored: np.ndarray, found: np.ndarray, tolerance: float) -> bool:
+    return stored.shape == found.shape and np.allclose(stored, found, rtol=0, atol=tolerance)
 
 
 def _propose(points: np.ndarray, residuals: np.ndarray, seed: int, count: int) -> np.ndarray:

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hpcosmo.compute.devices import Device
+from hpcosmo.core import upgrades
+from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import remove_drafts
 from hpcosmo.core.progress import log
-from hpcosmo.core.settings import require_same_settings
+from hpcosmo.core.settings import Settings
+from hpcosmo.cosmology.draws import Draw
+from hpcosmo.cosmology.prior import Prior
 from hpcosmo.dataset.cubes import Cube, reduce_to_cube
+from hpcosmo.dataset.derived import store_derived
+from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.layout import Blueprint
 from hpcosmo.dataset.writer import rows_to_do, writing_dataset
 from hpcosmo.nbody import nuisances
@@ -25,13 +31,12 @@ from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline import cost
 from hpcosmo.pipeline.config import Config
 from hpcosmo.pipeline.device import choose_device, require_room, room_on
+from hpcosmo.pipeline.suite_cosmologies import SuiteCosmologies
+from hpcosmo.pipeline.suite_settings import Stream, SuiteSettings
 from hpcosmo.snapshots import gadget_hdf5
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
-
-# Separate random streams, each keyed further by the simulation's index.
-_COSMOLOGY, _PHASES, _FIDUCIAL_PHASES, _SOLVER = 1, 2, 3, 4
 
 
 class Run(NamedTuple):
@@ -39,11 +44,13 @@ class Run(NamedTuple):
     fiducial: bool
 
 
-def suite_recipe(config: Config) -> dict[str, Any]:
-    recipe = config.sections("suite", "prior", "binning")
-    if not config.suite.vary_solver:
-        del recipe["suite"]["vary_solver"]  # as in every dataset from a single solver
-    return recipe
+class SuiteRecipe(Settings):
+    """The settings that shape a suite's cubes."""
+
+    suite: SuiteSettings
+    prior: Prior
+    binning: Binning
+    table_digest: str | None = None
 
 
 class Suite:
@@ -54,30 +61,34 @@ class Suite:
 
     def __init__(self, config: Config, comm: Intracomm) -> None:
         self.config, self.comm, self.settings = config, comm, config.suite
-        settings = config.suite
-        self.geometry = config.binning.in_box(settings.box_size)
-        fiducial = settings.fiducial_omega_m, settings.fiducial_sigma_8
-        self.draws, self.fiducial = config.prior.draw(
-            settings.simulations, [settings.seed, _COSMOLOGY], fiducial, comm
+        self.geometry = config.binning.in_box(config.suite.box_size)
+        self.cosmologies = on_root(comm, lambda: SuiteCosmologies(config.suite, config.prior))
+        self.cosmologies.prepare(comm)
+        # A table counts by the values taken from it, and may move.
+        without_table = dict.fromkeys(["params", "ignore_columns", "random_rows"])
+        self.recipe = SuiteRecipe(
+            suite=config.suite.model_copy(update=without_table),
+            prior=config.prior,
+            binning=config.binning,
+            table_digest=self.cosmologies.table_digest,
         )
 
     def blueprint(self) -> Blueprint:
         settings = self.settings
         rows = [
             draw.parameters | {"redshift": redshift}
-            for draw in self.draws
+            for draw in self.cosmologies.draws
             for redshift in settings.output_redshifts(draw.cosmology)
         ]
         numbers = [row // settings.outputs for row in range(len(rows))]
         families = [nuisances.family_of(settings, number).name for number in numbers]
+        particles = [run.particles**3 for run in settings.typical_runs]
         return Blueprint(
             self.geometry,
             {name: np.array([row[name] for row in rows]) for name in rows[0]},
             np.array(numbers),
-            np.resize([run.particles**3 for run in settings.typical_runs], len(self.draws))[
-                numbers
-            ],
-            suite_recipe(self.config),
+            np.array([particles[number % len(particles)] for number in numbers]),
+            self.recipe,
             self.config.as_dict(),
             settings.covariance_runs,
             solvers=families if settings.vary_solver else (),
@@ -90,6 +101,7 @@ class Suite:
             runs = on_root(comm, lambda: self._runs_to_do(path, blueprint, snapshots))
             if not runs:
                 log.info("%s is complete", path)
+                store_derived(path, comm)
                 return
             device = choose_device(self.config.runtime.device, comm)
             require_room(self.config, room_on(device.torch_device, comm))
@@ -97,14 +109,17 @@ class Suite:
             require_memory("the simulation", memory * (comm.rank < len(runs)), comm)
             work = partial(self._make_cubes, snapshots=snapshots, device=device)
             with writing_dataset(path, blueprint, comm) as writer:
-                for run, cubes in share_out(comm, runs, work, f"simulate {path.stem}"):
+                for run, (draw, cubes) in share_out(comm, runs, work, f"simulate {path.stem}"):
                     for row, cube in enumerate(cubes, run.number * len(cubes)):
+                        if not run.fiducial:  # known only now that the spectrum is
+                            writer.write_label(row, draw.derived, draw.parameters[draw.derived])
                         writer.write(row, cube, run.fiducial)
+            store_derived(path, comm, device)
 
     def _solver_settings(self, number: int) -> SimulationSettings:
         if not self.settings.vary_solver:
             return self.settings
-        rng = np.random.default_rng([self.settings.seed, _SOLVER, number])
+        rng = np.random.default_rng([self.settings.seed, Stream.SOLVER, number])
         family = nuisances.family_of(self.settings, number)
         return nuisances.draw_settings(self.settings, family, rng)
 
@@ -118,19 +133,25 @@ class Suite:
         numbers = np.unique(blueprint.simulation[rows + unwritten]).tolist()
         return [Run(n, False) for n in numbers] + [Run(n, True) for n in fiducial_rows]
 
-    def _make_cubes(self, run: Run, snapshots: Path | None, device: Device) -> list[Cube]:
-        """One for each output, or of a fiducial run only the last."""
-        draw = self.fiducial if run.fiducial else self.draws[run.number]
+    def _make_cubes(
+        self, run: Run, snapshots: Path | None, device: Device
+    ) -> tuple[Draw, list[Cube]]:
+        """The run's cosmology, and a cube for each output, or of a fiducial run only the last."""
+        cosmologies = self.cosmologies
+        draw, power = cosmologies.solve(
+            cosmologies.fiducial if run.fiducial else cosmologies.draws[run.number]
+        )
         settings = self.settings if run.fiducial else self._solver_settings(run.number)
-        seed = [self.settings.seed, _FIDUCIAL_PHASES if run.fiducial else _PHASES, run.number]
+        stream = Stream.FIDUCIAL_PHASES if run.fiducial else Stream.PHASES
+        seed = [self.settings.seed, stream, run.number]
         cubes = []
-        universes = run_simulation(settings, draw.cosmology, draw.power, seed, device)
+        universes = run_simulation(settings, draw.cosmology, power, seed, device)
         for row, universe in enumerate(universes, run.number * settings.outputs):
             if snapshots and not run.fiducial:
                 path = self._snapshot_path(snapshots, row)
-                gadget_hdf5.write(path, universe, suite_recipe(self.config))
+                gadget_hdf5.write(path, universe, self.recipe.as_dict())
             cubes.append(reduce_to_cube(universe, self.geometry, device=device))
-        return cubes[-1:] if run.fiducial else cubes
+        return draw, cubes[-1:] if run.fiducial else cubes
 
     def _snapshot_path(self, folder: Path, row: int) -> Path:
         number, output = divmod(row, self.settings.outputs)
@@ -140,12 +161,19 @@ class Suite:
 
     def _rows_without_snapshots(self, folder: Path) -> list[int]:
         """Snapshots that are already there must be this suite's; none is overwritten otherwise."""
-        missing, recipe = [], suite_recipe(self.config)
+        missing = []
         for row in range(self.settings.simulations * self.settings.outputs):
             path = self._snapshot_path(folder, row)
             if path.exists():
-                require_same_settings(path, gadget_hdf5.written_settings(path), recipe)
+                if "suite" not in (stored := gadget_hdf5.written_settings(path)):
+                    raise UserError(f"{path}: is no snapshot of a suite; choose another folder")
+                self.recipe.require_same(path, upgrades.with_one_solver(stored))
             else:
                 missing.append(row)
                 remove_drafts(path.parent, path.name)
         return missing
+
+
+def simulate_checks(config: Config, folder: Path, comm: Intracomm) -> None:
+    for name, check in config.check_configs().items():
+        Suite(check, comm).simulate(folder / f"{name}.h5")

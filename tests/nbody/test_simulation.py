@@ -9,6 +9,7 @@ from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.leapfrog import integrate
 from hpcosmo.nbody.particles import lattice
+from hpcosmo.nbody.settings import EpochOptions, SimulationSettings
 from hpcosmo.statistics.shells import shells_of_mesh
 
 
@@ -89,3 +90,9 @@ def test_seed_decides_everything(cosmology, monkeypatch):
 def test_bad_options(cosmology, options, cause):
     with pytest.raises(UserError, match=cause):
         simulate(cosmology, 100, 16, **options)
+
+
+def test_typed_keywords_are_the_settings():
+    assert {"box_size", "particles", *EpochOptions.__annotations__} == {
+        *SimulationSettings.model_fields
+    }

@@ -12,9 +12,7 @@ from hpcosmo.compute.kernels import inline, kernel
 from hpcosmo.compute.simd import WIDTH, add_product, clamped, filled, load, root, store
 from hpcosmo.compute.threads import for_each, in_ranges, thread_count
 from hpcosmo.nbody.p3m.cells import CellList, neighbours
-
-# A uniform ball of this radius has the central potential of a Plummer sphere of radius 1.
-_BALL_PER_PLUMMER = 1.5
+from hpcosmo.nbody.settings import BALL_PER_PLUMMER
 
 
 class PairForce:
@@ -23,7 +21,7 @@ class PairForce:
     def __init__(self, count: int, box_size: float, reach: float, softening: float) -> None:
         self._cells = CellList(count, box_size, reach)
         self._field = np.empty((3, count), np.float32)
-        self._core = (_BALL_PER_PLUMMER * softening / reach) ** 2
+        self._core = (BALL_PER_PLUMMER * softening / reach) ** 2
         self._scale = box_size**3 / count / (4 * np.pi * reach**2)
 
     def solve(self, positions: np.ndarray, masses: np.ndarray | None) -> None:
