@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcosmo.compute.devices import Array, on_gpu
+from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.mesh.locality import localised
 from hpcosmo.mesh.scatter import scatter
@@ -40,10 +41,18 @@ def paint(
     scheme: str = "cic",
     weights: ArrayLike | None = None,
 ) -> np.ndarray:
-    """Mass per node, with nodes at i × box_size / mesh; positions outside the box are wrapped.
+    """Assign particles' masses to a periodic cubic grid.
 
-    `positions` is (n, 3), in the units of `box_size`. Each particle has mass 1 unless `weights`
-    is given. The grid is float32, or float64 when there are over 8 particles a node.
+    - `positions`: shape (n, 3), in Mpc/h or any other unit of `box_size`. Those outside the box
+      are wrapped into it.
+    - `box_size`: the side of the box.
+    - `mesh`: the nodes along a side. Node i lies at i × box_size / mesh.
+    - `scheme`: "ngp", "cic", "tsc" or "pcs", which spread a particle over 1, 2, 3 or 4 nodes
+      along each axis.
+    - `weights`: shape (n,), the particles' masses in any unit. By default each is 1.
+
+    Gives the mass at each node, by (x, y, z), which adds up to the particles' total. It is float32,
+    or float64 when there are over 8 particles a node.
     """
     check_mesh(box_size, mesh, scheme)
     positions = np.asarray(positions)
@@ -90,8 +99,7 @@ def deposit(
     in_place = positions.flags.c_contiguous and positions.dtype == precision and weights is None
     step = max(len(positions), 1) if in_place else CHUNK
     finest = max(canvas.slab.shape[1] for canvas in canvases)
-    for start in range(0, len(positions), step):
-        rows = slice(start, start + step)
+    for rows in pieces(len(positions), step):
         chunk = _kernel_view(positions[rows], precision), _kernel_view(masses[rows], np.float64)
         for batch in localised(*chunk, box_size, finest):
             for slab, scheme, shift, first_plane in canvases:

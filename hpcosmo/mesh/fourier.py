@@ -19,6 +19,7 @@ import pyfftw
 from hpcosmo.compute.devices import HOST, Device
 from hpcosmo.compute.kernels import kernel
 from hpcosmo.compute.threads import for_each
+from hpcosmo.core.chunks import pieces
 from hpcosmo.parallel.teams import Team
 
 if TYPE_CHECKING:
@@ -135,8 +136,8 @@ class Grid:
             return
         shares, depth = team.shares(self.size), self.modes.shape[2]
         step = max(1, _VALUES_PER_EXCHANGE // (self.size * depth))
-        for start in range(0, max(map(len, shares)), step):
-            wanted = [share[start : start + step] for share in shares]
+        for piece in pieces(max(map(len, shares)), step):
+            wanted = [share[piece] for share in shares]
             parts = [self.modes[:, ys.start : ys.start + len(ys)].ravel() for ys in wanted]
             arrived = team.exchange(np.concatenate(parts), np.array(list(map(len, parts))))
             yield wanted[team.rank], arrived.reshape(self.size, len(wanted[team.rank]), depth)

@@ -7,8 +7,11 @@ from numba import float32, uint16, uint64
 
 from hpcosmo.compute.kernels import kernel
 from hpcosmo.compute.simd import prefetch
-from hpcosmo.compute.threads import even_ranges, for_each, thread_count
+from hpcosmo.compute.sorting import find_first_places, next_place
+from hpcosmo.compute.threads import even_ranges, for_each, in_ranges, thread_count
 from hpcosmo.mesh.stencils import MAX_CELLS_AWAY, locate
+
+Particles = tuple[np.ndarray, np.ndarray]  # flat positions, and masses or an empty array
 
 _CACHED_NODES = 1 << 21  # a grid up to this size is painted as fast in any order
 _TILE_NODES = 1 << 16
@@ -20,7 +23,7 @@ _SAMPLED_PAIRS = 512
 
 def localised(
     positions: np.ndarray, masses: np.ndarray, box_size: float, mesh: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+) -> Iterator[Particles]:
     """Yield flat positions and masses as they are, or if shuffled in batches sorted by tile.
 
     A batch is overwritten by the next. It holds a particle for every four nodes, so it takes less
@@ -37,11 +40,12 @@ def localised(
     tiles = np.empty(room, np.uint16)
     sorted_positions = np.empty(3 * room, positions.dtype)
     sorted_masses = np.empty(room if len(masses) else 0)
+    tiling = np.array([1 / box_size, along_x, along_y], np.float32)
     for batch in batches:
         first, last, size = batch.start, batch.stop, len(batch)
-        result = sorted_positions[: 3 * size], sorted_masses[:size]
         given = positions[3 * first : 3 * last], masses[first:last]
-        _sort(*result, *given, tiles[:size], box_size, along_x, along_y)
+        result = sorted_positions[: 3 * size], sorted_masses[:size]
+        _sort_by_tile(result, given, tiles[:size], tiling)
         for array in result:
             array.flags.writeable = False  # like `positions`, for the same compiled kernels
         yield result
@@ -56,37 +60,26 @@ def _is_shuffled(positions: np.ndarray, box_size: float) -> bool:
         return bool(np.median(np.abs(steps - steps.round()).max(axis=1)) > 0.2)
 
 
-def _sort(
-    sorted_positions: np.ndarray,
-    sorted_masses: np.ndarray,
-    positions: np.ndarray,
-    masses: np.ndarray,
-    tiles: np.ndarray,
-    box_size: float,
-    along_x: int,
-    along_y: int,
+def _sort_by_tile(
+    result: Particles, given: Particles, tiles: np.ndarray, tiling: np.ndarray
 ) -> None:
-    """A stable counting sort, so the order does not depend on the threads."""
-    shares = [(part.start, part.stop) for part in even_ranges(len(tiles), thread_count())]
-    counts = np.zeros((len(shares), along_x * along_y), np.int64)
-    layout = np.array([1 / box_size, along_x, along_y], np.float32)
-    for_each(lambda n: _count(counts[n], tiles, *shares[n], positions, *layout), len(shares))
-    places = np.ascontiguousarray((counts.T.cumsum().reshape(-1, len(shares)) - counts.T).T)
-    arrays = sorted_positions, sorted_masses, positions, masses, tiles
-    for_each(lambda n: _move(places[n], *shares[n], *arrays), len(shares))
+    """`tiles` is scratch space. `tiling` is 1 / box size, and the tiles along x and along y."""
+    positions, _ = given
+    in_ranges(lambda start, stop: _find_tiles(tiles, start, stop, positions, tiling), len(tiles))
+    shares = even_ranges(len(tiles), thread_count())
+    places = np.empty((len(shares), int(tiling[1] * tiling[2])), np.int64)
+    find_first_places(places, [tiles[share.start : share.stop] for share in shares])
+    for_each(
+        lambda n: _move(result, given, tiles, places[n], shares[n].start, shares[n].stop),
+        len(shares),
+    )
 
 
 @kernel
-def _count(
-    counts: np.ndarray,
-    tiles: np.ndarray,
-    start: int,
-    stop: int,
-    positions: np.ndarray,
-    per_box: float,
-    along_x: float,
-    along_y: float,
+def _find_tiles(
+    tiles: np.ndarray, start: int, stop: int, positions: np.ndarray, tiling: np.ndarray
 ) -> None:
+    per_box, along_x, along_y = tiling[0], tiling[1], tiling[2]
     own, values, limit = tiles[start:stop], positions[3 * start : 3 * stop], float32(MAX_CELLS_AWAY)
     for n in range(len(own)):
         x = float32(values[uint64(3 * n)]) * (per_box * along_x)
@@ -96,25 +89,20 @@ def _count(
         sound = abs(x) + abs(y) + abs(z) < limit
         tile = locate(x, along_x)[0] * uint16(along_y) + locate(y, along_y)[0]
         own[n] = tile if sound else 0
-    for tile in own:
-        counts[tile] += 1
 
 
 @kernel
 def _move(
+    result: Particles,
+    given: Particles,
+    tiles: np.ndarray,
     places: np.ndarray,
     start: int,
     stop: int,
-    sorted_positions: np.ndarray,
-    sorted_masses: np.ndarray,
-    positions: np.ndarray,
-    masses: np.ndarray,
-    tiles: np.ndarray,
 ) -> None:
+    (sorted_positions, sorted_masses), (positions, masses) = result, given
     for n in range(start, stop):
-        tile = tiles[uint64(n)]
-        place = places[tile]
-        places[tile] = place + 1
+        place = next_place(places, tiles[uint64(n)])
         prefetch(sorted_positions, 3 * place + 24)
         for axis in range(3):
             sorted_positions[uint64(3 * place + axis)] = positions[uint64(3 * n + axis)]

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numba import uint64
 from numpy.typing import ArrayLike
 
-from hpcosmo.compute.kernels import inline, kernel
+from hpcosmo.compute.kernels import kernel
+from hpcosmo.compute.sorting import group_by_key
 from hpcosmo.mesh.assignment import Canvas, deposit
 from hpcosmo.parallel.teams import Team
 
@@ -43,41 +45,44 @@ def paint_chunks(
 def _route(
     positions: np.ndarray, masses: np.ndarray | None, box_size: float, reach: float, team: Team
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Send each particle to every rank whose slab it may touch, keeping their order."""
-    wide = any(team.gather(positions.dtype.itemsize > 4))
-    positions = np.ascontiguousarray(positions, np.float64 if wide else np.float32)
-    counts = np.zeros(team.size, np.int64)
-    order = _order_by_rank(counts, positions, team.size / box_size, reach * team.size)
+    """Send each particle to every rank whose slab it may touch, keeping their order.
+
+    `reach` is how far a particle's mass can land from it, as a fraction of the box.
+    """
+    double = any(team.gather(positions.dtype.itemsize > 4))
+    positions = np.ascontiguousarray(positions, np.float64 if double else np.float32)
+    order, counts = _group_by_rank(positions, box_size, reach, team.size)
     arrived = team.exchange(positions.take(order, axis=0).reshape(-1), 3 * counts).reshape(-1, 3)
     if masses is None:
         return arrived, None
     return arrived, team.exchange(masses.astype(np.float64).take(order), counts)
 
 
-@inline
-def _ranks_near(x: float, reach: float, ranks: int) -> tuple[int, int]:
-    """The first rank near x, where slabs are one unit wide, and how many there are."""
-    first = int(np.floor(x - reach))
-    count = min(ranks, int(np.floor(x + reach)) - first + 1)
-    return (first if 0 <= first < ranks else first % ranks), count
+def _group_by_rank(
+    positions: np.ndarray, box_size: float, reach: float, ranks: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The particles' indices, grouped by the ranks that need them, and each group's size."""
+    particles, receivers = _deliveries(positions, ranks / box_size, reach * ranks, ranks)
+    starts, order = np.empty(ranks + 1, np.int64), np.empty(len(particles), np.int64)
+    group_by_key(starts, order, receivers)
+    return particles.take(order), np.diff(starts)
 
 
 @kernel
-def _order_by_rank(
-    counts: np.ndarray, positions: np.ndarray, scale: float, reach: float
-) -> np.ndarray:
-    """A counting sort: fills `counts`, and gives the particles' indices grouped by rank."""
-    ranks = len(counts)
+def _deliveries(
+    positions: np.ndarray, slabs_per_length: float, reach: float, ranks: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A particle and a rank for each slab within `reach`, in slabs, of a particle."""
+    most_per_particle = min(ranks, int(2 * reach) + 2)
+    particles = np.empty(len(positions) * most_per_particle, np.int64)
+    receivers = np.empty(len(particles), np.int32)
+    count = 0
     for particle in range(len(positions)):
-        first, count = _ranks_near(positions[particle, 0] * scale, reach, ranks)
-        for rank in range(first, first + count):
-            counts[rank if rank < ranks else rank - ranks] += 1
-    ends = np.cumsum(counts) - counts
-    order = np.empty(counts.sum(), np.int64)
-    for particle in range(len(positions)):
-        first, count = _ranks_near(positions[particle, 0] * scale, reach, ranks)
-        for rank in range(first, first + count):
-            wrapped = rank if rank < ranks else rank - ranks
-            order[ends[wrapped]] = particle
-            ends[wrapped] += 1
-    return order
+        x = positions[particle, 0] * slabs_per_length
+        first, last = int(np.floor(x - reach)), int(np.floor(x + reach))
+        for step in range(min(last - first + 1, most_per_particle)):
+            slab = first + step
+            particles[uint64(count)] = particle
+            receivers[uint64(count)] = slab if 0 <= slab < ranks else slab % ranks
+            count += 1
+    return particles[:count], receivers[:count]

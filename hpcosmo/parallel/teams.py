@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hpcosmo.compute.threads import even_ranges
+from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import progress
 from hpcosmo.parallel.resources import fits_in_memory, require_memory
 from hpcosmo.parallel.sharing import Item, Result, share_out
 from hpcosmo.parallel.stopping import stop_if_asked, stop_requested
+from hpcosmo.parallel.world import load_mpi
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm, Intracomm
 
-_VALUES_PER_SUM = 1 << 25
+_VALUES_PER_SUM = 1 << 25  # MPI counts them in 32 bits
 
 
 class Team:
@@ -37,20 +39,15 @@ class Team:
     def gather(self, value: Result) -> list[Result]:
         return self._comm.allgather(value) if self._comm else [value]
 
-    def sum(self, values: np.ndarray) -> np.ndarray:
+    def sum(self, values: np.ndarray, in_place: bool = False) -> np.ndarray:
+        """The sum over the ranks. With `in_place` it overwrites `values`, which is contiguous."""
         if not self._comm:
             return values
-        total = np.empty_like(values)
-        self._comm.Allreduce(values, total)
+        total = values if in_place else values.copy()
+        flat = total.reshape(-1)
+        for piece in pieces(flat.size, _VALUES_PER_SUM):
+            self._comm.Allreduce(load_mpi().IN_PLACE, flat[piece])
         return total
-
-    def add_up(self, values: np.ndarray) -> None:
-        """Sum a flat array over the ranks in place, in pieces that MPI can count."""
-        if self._comm:
-            from mpi4py import MPI
-
-            for start in range(0, len(values), _VALUES_PER_SUM):
-                self._comm.Allreduce(MPI.IN_PLACE, values[start : start + _VALUES_PER_SUM])
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """[work(item) for item in items], each rank doing an equal share."""
@@ -84,19 +81,22 @@ ALONE = Team()
 
 
 class Teams:
-    """As many teams as there are items, ranks and memory for. Collective."""
+    """The ranks, split into as many teams as there are items and memory for. Collective.
+
+    Each rank needs `rank_bytes`, and its part of the `item_bytes` of its team's item.
+    """
 
     def __init__(self, comm: Intracomm, items: int, rank_bytes: float, item_bytes: float) -> None:
-        def join(count: int) -> tuple[int, float]:
+        def team_among(count: int) -> tuple[int, float]:
             """This rank's team among `count`, and the memory that the rank needs there."""
             parts = even_ranges(comm.size, count)
             number = next(number for number, part in enumerate(parts) if comm.rank in part)
             return number, rank_bytes + item_bytes / len(parts[number])
 
         self._comm, self._count = comm, min(items, comm.size)
-        while self._count > 1 and not fits_in_memory(join(self._count)[1], comm):
+        while self._count > 1 and not fits_in_memory(team_among(self._count)[1], comm):
             self._count //= 2
-        self._number, memory = join(self._count)
+        self._number, memory = team_among(self._count)
         require_memory("one cube", memory, comm)
         self.own = Team(comm.Split(self._number))
 

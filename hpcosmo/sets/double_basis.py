@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError, require_positive
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.teams import Team
@@ -96,7 +97,8 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
         sets, team = as_sets(X), Team(comm)
         targets, self._one_target = as_targets(y, len(sets)), np.ndim(y) == 1
         held_out = max(1, round(self.validation_fraction * len(sets)))
-        held_out *= not (self.bandwidth and self.alpha)
+        if self.bandwidth and self.alpha:  # nothing is left to choose
+            held_out = 0
         if held_out >= len(sets):
             raise UserError(f"{len(sets)} set(s) leave none to train on after validation")
         self.projection_ = CosineProjection(self.radius, self.bounds).fit(sets)
@@ -109,7 +111,7 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
 
         order = np.random.default_rng(self.seed_).permutation(len(sets))
         training, validation = (
-            [partial(read, part[rows]) for rows in _blocks(len(part))]
+            [partial(read, part[rows]) for rows in pieces(len(part), _SETS_PER_BLOCK)]
             for part in (order[held_out:], order[:held_out])
         )
         loss = partial(_scaled_error, scale=targets.std(axis=0).clip(1e-300))
@@ -123,7 +125,8 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         sets = as_sets(X, len(self.projection_.low_))
         model = self._features(), self.bandwidth_, self.weights_
-        parts = [self.projection_.transform(sets[rows]) for rows in _blocks(len(sets))]
+        blocks = pieces(len(sets), _SETS_PER_BLOCK)
+        parts = (self.projection_.transform(sets[rows]) for rows in blocks)
         predictions = np.concatenate([streaming.predict(*model, part) for part in parts])
         return predictions[:, 0] if self._one_target else predictions
 
@@ -139,10 +142,6 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _blocks(count: int) -> list[slice]:
-    return [slice(start, start + _SETS_PER_BLOCK) for start in range(0, count, _SETS_PER_BLOCK)]
 
 
 def _scaled_error(predictions: np.ndarray, targets: np.ndarray, scale: np.ndarray) -> float:

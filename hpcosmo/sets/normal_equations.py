@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from hpcosmo.core.chunks import pieces
 from hpcosmo.sets.products import row_products
 
 _PANEL = 384  # rows of the triangle that one matrix product adds to
@@ -41,19 +42,18 @@ class NormalEquations:
     def solve(self, penalty: float) -> np.ndarray | None:
         """Weights by (feature, target), with the intercepts as a last row.
 
-        None if the penalty is too small for float32.
+        They solve (ZᵀZ + penalty × I) w = ZᵀY, with Z and Y centred, by Cholesky's method. Gives
+        None if the penalty is too small for that in float32.
         """
         count, totals = self._features, self._totals()
         means = totals / totals[-1]
         matrix = torch.zeros((count, count), device=self.sums.device)
         right = torch.empty((count, self.width - 1 - count), device=self.sums.device)
-        for top, panel in zip(range(0, count, _PANEL), self._panels, strict=False):
-            rows = slice(top, min(top + _PANEL, count))
+        for rows, panel in zip(pieces(count, _PANEL), self._panels, strict=False):
+            top = rows.start
             centred = panel[: rows.stop - top] - torch.outer(totals[rows], means[top:])
-            matrix[rows, top:], right[rows] = (
-                centred[:, : count - top],
-                centred[:, count - top : -1],
-            )
+            matrix[rows, top:] = centred[:, : count - top]
+            right[rows] = centred[:, count - top : -1]
         matrix.diagonal().add_(penalty)
         factor, failed = matrix.T, torch.zeros((), dtype=torch.int32, device=matrix.device)
         torch.linalg.cholesky_ex(factor, out=(factor, failed))

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from hpcosmo.compute.threads import for_each
+from hpcosmo.core.chunks import pieces
 from hpcosmo.sets.products import row_products
 
 _FEATURES_PER_STREAM = 250
@@ -17,14 +18,15 @@ class RandomFeatures:
 
     def __init__(self, inputs: int, count: int, seed: int, device: str = "cpu") -> None:
         frequencies, phases = np.empty((count, inputs), np.float32), np.empty(count, np.float32)
+        streams = pieces(count, _FEATURES_PER_STREAM)
 
         def draw(stream: int) -> None:
-            rows = slice(stream * _FEATURES_PER_STREAM, (stream + 1) * _FEATURES_PER_STREAM)
+            rows = streams[stream]
             rng = np.random.RandomState([seed % 2**32, stream])
             phases[rows] = rng.uniform(0, 2 * np.pi, _FEATURES_PER_STREAM)[: len(phases[rows])]
             frequencies[rows] = rng.standard_normal(frequencies[rows].shape)
 
-        for_each(draw, -(-count // _FEATURES_PER_STREAM))
+        for_each(draw, len(streams))
         self.count, self.device = count, device
         self._frequencies = torch.from_numpy(frequencies).to(device)
         self._phases = torch.from_numpy(phases).to(device)

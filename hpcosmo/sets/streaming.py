@@ -1,5 +1,6 @@
 """Fitting random-feature ridge regression to blocks of rows that are read as they are needed."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ import numpy as np
 import torch
 from scipy.spatial.distance import pdist
 
+from hpcosmo.compute import checkpoints
+from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import replacing
 from hpcosmo.core.progress import log, progress
 from hpcosmo.parallel.stopping import Stopped, stop_requested
 from hpcosmo.parallel.teams import ALONE, Team
@@ -27,6 +29,7 @@ Loss = Callable[[np.ndarray, np.ndarray], float]  # of predictions and targets
 _BANDWIDTHS = 2.0 ** np.arange(-2, 4)  # times the median distance between rows
 _PENALTIES = 10.0 ** np.arange(-7, 0)  # times the trace of the centred ZᵀZ
 _PILOT_FEATURES, _PILOT_BLOCKS = 2000, 160
+_DISTANCE_ROWS, _ORIGIN_ROWS = 500, 1000  # enough for a median distance, and for a mean
 _SECONDS_BETWEEN_CHECKPOINTS = 120.0
 
 
@@ -40,7 +43,8 @@ def predict(
     features: RandomFeatures, bandwidth: float, weights: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     slopes = torch.as_tensor(weights[:-1], dtype=torch.float32, device=features.device)
-    parts = [features(rows[part], bandwidth).T @ slopes for part in _passes(len(rows))]
+    passes = pieces(len(rows), ROWS_PER_PASS)
+    parts = [features(rows[part], bandwidth).T @ slopes for part in passes]
     return torch.cat(parts).cpu().numpy() + weights[-1]
 
 
@@ -68,20 +72,19 @@ class StreamedRidge:
     ) -> Fit:
         """With `refit`, the validation rows join the fit once they have chosen the penalty."""
         sample, block_rows = self._sample(training)
-        resuming = bool(checkpoint and self.team.gather(checkpoint.exists())[0])
-        saved = torch.load(checkpoint, "cpu", mmap=True) if checkpoint and resuming else {}
+        saved = self._load(checkpoint)
         bandwidth = saved.get("bandwidth") or self.bandwidth or self._pilot(sample, validation)
         features = RandomFeatures(sample[0].shape[1], self.features, self.seed, self.device)
-        equations = _equations(features, bandwidth, sample, saved.get("origin"))
-        if saved and self.team.rank == 0:
-            equations.sums.copy_(saved["sums"])
+        equations = _equations(features, bandwidth, sample)
+        if checkpoint and saved:
+            self._restore(checkpoint, saved, equations)
         done = saved.get("done", 0)
         del sample, saved
         accumulate = partial(self._accumulate, equations, features, bandwidth, block_rows)
         accumulate(training, done, checkpoint)
         fit = self._best(equations, features, bandwidth, validation)[1]
         if refit and validation:
-            equations.sums *= self.team.rank == 0
+            self._keep_sums_on_root(equations)
             accumulate(validation, 0, None)
             weights = equations.solve(fit.penalty)
             fit = fit if weights is None else fit._replace(weights=weights)
@@ -103,7 +106,7 @@ class StreamedRidge:
         """The best bandwidth for a smaller model, fitted to the sample."""
         count = min(self.features, _PILOT_FEATURES)
         features = RandomFeatures(sample[0].shape[1], count, self.seed, self.device)
-        distances = pdist(sample[0][:: -(-len(sample[0]) // 500)])
+        distances = pdist(_thinned(sample[0], _DISTANCE_ROWS))
         typical = float(np.median(distances[distances > 0])) if distances.any() else 1.0
         losses = {}
         with progress("choose the bandwidth", len(_BANDWIDTHS)) as advance:
@@ -140,29 +143,52 @@ class StreamedRidge:
                 due = time.monotonic() - last_saved > _SECONDS_BETWEEN_CHECKPOINTS
                 stopping, saving = np.any(team.gather((stop_requested(), due)), axis=0)
                 if checkpoint and (stopping or saving):
-                    self._save(checkpoint, equations, {"bandwidth": bandwidth, "done": done})
+                    state = {"bandwidth": float(bandwidth), "done": done}
+                    self._save(checkpoint, equations, state)
                     last_saved = time.monotonic()
                 if checkpoint and stopping:
                     raise Stopped
                 advance()
         self._add_up(equations)
 
-    def _save(self, path: Path, equations: NormalEquations, state: dict[str, float]) -> None:
-        """Rank 0 then holds the sums of all, and the others start again from zero."""
+    def _load(self, path: Path | None) -> checkpoints.Checkpoint:
+        """The checkpoint, if there is one. Rank 0 reads it, and alone gets the sums."""
+        team, fields = self.team, ("sums", "origin", "bandwidth", "done")
+        saved = team.together(
+            lambda: checkpoints.load_checkpoint(path, fields) if path and team.rank == 0 else {}
+        )
+        shared = team.gather({name: saved[name] for name in saved if name != "sums"})[0]
+        return saved or shared
 
+    def _restore(
+        self, path: Path, saved: checkpoints.Checkpoint, equations: NormalEquations
+    ) -> None:
+        wanted = {"origin": equations.origin}
+        if self.team.rank == 0:
+            wanted["sums"] = equations.sums
+        self.team.together(lambda: checkpoints.require_same_shapes(path, saved, wanted))
+        for name, tensor in wanted.items():
+            tensor.copy_(saved[name])
+
+    def _save(self, path: Path, equations: NormalEquations, state: dict[str, float]) -> None:
         def write() -> None:
             if self.team.rank == 0:
-                with replacing(path) as draft, draft.open("wb") as file:
-                    torch.save({"sums": equations.sums, "origin": equations.origin, **state}, file)
+                tensors = {"sums": equations.sums, "origin": equations.origin}
+                checkpoints.save_checkpoint(path, tensors | state)
 
         self._add_up(equations)
         self.team.together(write)
-        equations.sums *= self.team.rank == 0
+        self._keep_sums_on_root(equations)
+
+    def _keep_sums_on_root(self, equations: NormalEquations) -> None:
+        """So that the next sum over the ranks counts the rows so far only once."""
+        if self.team.rank != 0:
+            equations.sums.zero_()
 
     def _add_up(self, equations: NormalEquations) -> None:
         if self.team.size > 1:
             sums = equations.sums.cpu()
-            self.team.add_up(sums.numpy())
+            self.team.sum(sums.numpy(), in_place=True)
             equations.sums.copy_(sums)
 
     def _best(
@@ -195,7 +221,7 @@ class StreamedRidge:
 def add_rows(
     equations: NormalEquations, features: RandomFeatures, bandwidth: float, rows: Rows
 ) -> None:
-    for part in _passes(len(rows[0])):
+    for part in pieces(len(rows[0]), ROWS_PER_PASS):
         inputs, targets = rows[0][part], rows[1][part]
         columns = torch.empty((equations.width, len(inputs)), device=features.device)
         features(inputs, bandwidth, columns[: features.count])
@@ -203,17 +229,17 @@ def add_rows(
         equations.add(columns)
 
 
-def _equations(
-    features: RandomFeatures, bandwidth: float, sample: Rows, origin: torch.Tensor | None = None
-) -> NormalEquations:
-    if origin is None:
-        mean = features(sample[0][:: -(-len(sample[0]) // 1000)], bandwidth).mean(dim=1)
-        origin = torch.cat([mean, torch.tensor(sample[1].mean(axis=0)).to(mean)])
-    return NormalEquations(origin.to(features.device, copy=True), features.count)
+def _equations(features: RandomFeatures, bandwidth: float, sample: Rows) -> NormalEquations:
+    """Empty sums, about an origin near the mean of the sample's features and targets."""
+    inputs, targets = sample
+    mean_features = features(_thinned(inputs, _ORIGIN_ROWS), bandwidth).mean(dim=1)
+    mean_targets = torch.tensor(targets.mean(axis=0)).to(mean_features)
+    return NormalEquations(torch.cat([mean_features, mean_targets]), features.count)
 
 
-def _passes(count: int) -> list[slice]:
-    return [slice(start, start + ROWS_PER_PASS) for start in range(0, count, ROWS_PER_PASS)]
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most that many of the rows, evenly spaced."""
+    return rows[:: math.ceil(len(rows) / most)]
 
 
 def _joined(parts: Sequence[Rows]) -> Rows:
