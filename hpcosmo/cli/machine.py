@@ -21,14 +21,15 @@ def doctor(
 
             print(world.srun_plugin())
         return
-    healthy = True
     with mpi_job() as comm:
-        from hpcosmo.pipeline.doctor import examine
+        from hpcosmo.api import machine
 
-        for check, passed, detail in examine(comm, folder):
-            print(f"{'ok' if passed else 'FAILED':7}{check}: {detail}", flush=True)
-            healthy &= passed
-    raise Exit(0 if healthy else 1)
+        def show(finding: machine.Finding) -> None:
+            verdict = "ok" if finding.passed else "FAILED"
+            print(f"{verdict:7}{finding.check}: {finding.detail}", flush=True)
+
+        findings = machine.doctor(folder, comm=comm, on_finding=show)
+    raise Exit(0 if all(finding.passed for finding in findings) else 1)
 
 
 COMMANDS = (doctor,)

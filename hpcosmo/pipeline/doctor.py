@@ -5,6 +5,7 @@ from __future__ import annotations
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,11 +17,12 @@ import torch
 from hpcosmo.compute.threads import thread_count
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import cache_folder
+from hpcosmo.core.settings import Settings
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.layout import Blueprint, create_dataset
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.writer import SharedFile
-from hpcosmo.parallel.gradients import open_exchange
+from hpcosmo.parallel.gradients import open_exchange, ranks_on_gpu
 from hpcosmo.parallel.resources import gigabytes, node_memory
 from hpcosmo.parallel.world import launched_tasks, load_mpi, on_root
 from hpcosmo.pipeline.device import choose_device, local_device
@@ -30,6 +32,13 @@ if TYPE_CHECKING:
 
 
 class Finding(NamedTuple):
+    """The outcome of one of `doctor`'s checks.
+
+    - `check`: its name, such as "MPI" or "parallel HDF5"
+    - `passed`: whether it passed on every rank
+    - `detail`: what was found, or what is wrong
+    """
+
     check: str
     passed: bool
     detail: str
@@ -51,7 +60,7 @@ def examine(comm: Intracomm, folder: Path) -> Iterator[Finding]:
     for name, check in checks.items():
         try:
             finding = Finding(name, True, check())
-        except (UserError, OSError) as error:
+        except (ValueError, OSError, RuntimeError) as error:  # ours, the disk's and torch's
             finding = Finding(name, False, str(error))
         yield min(comm.allgather(finding), key=lambda one: one.passed)
 
@@ -59,8 +68,9 @@ def examine(comm: Intracomm, folder: Path) -> Iterator[Finding]:
 def _ranks(comm: Intracomm) -> str:
     vendor, version = load_mpi().get_vendor()
     nodes = len(set(comm.allgather(socket.gethostname())))
-    if (tasks := launched_tasks()) not in (1, comm.size):
-        raise UserError(f"{tasks} tasks were launched, but MPI has {comm.size} ranks")
+    tasks, ranks = launched_tasks(), load_mpi().COMM_WORLD.size
+    if tasks not in (1, ranks):
+        raise UserError(f"{tasks} tasks were launched, but MPI has {ranks} ranks")
     return f"{vendor} {'.'.join(map(str, version))}, {comm.size} rank(s) on {nodes} node(s)"
 
 
@@ -73,14 +83,20 @@ def _collective(comm: Intracomm) -> str:
 
 def _cache() -> str:
     folder = cache_folder("")
-    tempfile.TemporaryFile(dir=folder).close()
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return (
+            f"{folder} is read-only, which works, but every job computes what it lacks; "
+            "set HPCOSMO_CACHE to a writable folder to save that time"
+        )
     return f"{folder} is writable"
 
 
 def _parallel_write(comm: Intracomm, folder: Path) -> str:
     trial = on_root(comm, lambda: Path(tempfile.mkdtemp(".hpcosmo", dir=folder)) / "trial.h5")
     rows = np.arange(comm.size)
-    blueprint = Blueprint(Binning(grid=4).in_box(1), {}, rows, rows, {}, {})
+    blueprint = Blueprint(Binning(grid=4).in_box(1), {}, rows, rows, Settings(), {})
     on_root(comm, lambda: create_dataset(trial, blueprint))
     file = SharedFile(trial, comm)
     file.put("/shot_noise", (comm.rank,), np.array([comm.rank + 1.0]))
@@ -102,22 +118,27 @@ def _devices(comm: Intracomm) -> str:
     if device.type == "cpu":
         return "none; everything runs on the CPU"
     use = "every stage" if choose_device("auto", comm).is_gpu else "training only"
-    return (
-        f"{torch.cuda.get_device_name(device)}, for {use}; rank 0 sees {torch.cuda.device_count()}"
-    )
+    found = f"{torch.cuda.get_device_name(device)}, for {use}"
+    sharers = max(comm.allgather(ranks_on_gpu(comm, device)))
+    return f"{found}; rank 0 sees {torch.cuda.device_count()}, and up to {sharers} rank(s) use one"
 
 
 def _gradients(comm: Intracomm) -> str:
+    """One step of a convolution, with its weights laid out channels last as on a GPU."""
     device = local_device(comm, "auto")
-    exchange = open_exchange(comm, "auto", device)
-    layer = torch.nn.Linear(1, 1, bias=False, device=device)
-    torch.nn.init.zeros_(layer.weight)
-    network, optimizer = exchange.wrap(layer, torch.optim.SGD(layer.parameters(), comm.size))
-    network(torch.tensor([comm.rank + 1.0], device=device)).backward()
-    optimizer.step()
-    exchange.close()
-    _require_sum_of_ranks(-layer.weight.detach().cpu().numpy().round(), comm)
-    return "its allreduce is right" if find_spec("horovod") else "not installed; torch DDP works"
+    layer = torch.nn.Conv3d(2, 1, kernel_size=2, bias=False, device=device)
+    layer.weight.data = torch.zeros_like(layer.weight, memory_format=torch.channels_last_3d)
+    # The kernel covers the input, so each weight's gradient is the input that it meets.
+    pattern = torch.arange(1.0, 17.0, device=device).reshape(layer.weight.shape)
+    with closing(open_exchange(comm, "auto", device)) as exchange:
+        network, optimizer = exchange.wrap(layer, torch.optim.SGD(layer.parameters(), comm.size))
+        network((comm.rank + 1) * pattern).sum().backward()
+        optimizer.step()
+    _require_sum_of_ranks((-layer.weight.detach() / pattern).round().cpu().numpy(), comm)
+    if exchange.name == "horovod":
+        return "its allreduce is right, for a convolution"
+    unused = "not used, as ranks share a GPU" if find_spec("horovod") else "not installed"
+    return f"{unused}; torch DDP works"
 
 
 def _require_sum_of_ranks(total: np.ndarray, comm: Intracomm) -> None:
