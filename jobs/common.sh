@@ -25,8 +25,10 @@ find_hpcosmo() {
     local environment folder
     if [[ -n ${HPCOSMO_IMAGE:-} ]]; then
         export HPCOSMO_CACHE=${HPCOSMO_CACHE:-$HOME/.cache/hpcosmo}
+        mkdir -p "$HPCOSMO_RUN" "$(dirname "$dataset")"
+        mkdir -p "$HPCOSMO_CACHE" || true # a job can do without it
         for folder in "$PWD" "$HPCOSMO_RUN" "$(dirname "$dataset")" "$HPCOSMO_CACHE"; do
-            mkdir -p "$folder"
+            [[ -d $folder ]] || continue
             APPTAINER_BIND=${APPTAINER_BIND:+$APPTAINER_BIND,}$(realpath -s "$folder")
         done
         [[ ! -f $config ]] || APPTAINER_BIND+=,$(realpath -s "$config")
@@ -40,6 +42,12 @@ find_hpcosmo() {
             [[ ! -x $environment/bin/hpcosmo ]] || hpcosmo=("$environment/bin/hpcosmo")
         done
     fi
+}
+
+# For Cray sites. mpi4py's wheel asks for libmpi.so.12, which only this module has.
+load_cray_mpich_abi() {
+    module load cray-mpich-abi
+    export LD_LIBRARY_PATH=$CRAY_LD_LIBRARY_PATH${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
 # SLURM's warning reaches only this shell, which passes it to the ranks.
