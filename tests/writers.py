@@ -148,29 +148,57 @@ def write_virtual(stem, files):
 
 def write_bigfile(folder, sample, order="<", width=4, files=1):
     """As FastPM does."""
-    (folder / "Header").mkdir(parents=True)
-    attributes = {
-        "BoxSize": [BOX],
-        "Time": [0.5],
-        "Omega0": [0.25],
-        "OmegaM": [sample.omega_m],
-        "HubbleParam": [H],
-        "UnitLength_in_cm": [MEGAPARSEC],
-        "UsePeculiarVelocity": [1],
-        "MassTable": [0.0, sample.masses[1]],
-        "TotNumPart": [0, sample.counts()[1]],
-    }
-    with (folder / "Header/attr-v2").open("w") as file:
-        for name, values in attributes.items():
-            array = np.array(values)
-            print(
-                name, array.dtype.str, len(array), array.tobytes().hex(), "#HUMANE [ ]", file=file
-            )
+    write_attributes(
+        folder / "Header",
+        BoxSize=BOX,
+        Time=0.5,
+        Omega0=0.25,
+        OmegaM=sample.omega_m,
+        HubbleParam=H,
+        UnitLength_in_cm=MEGAPARSEC,
+        UsePeculiarVelocity=1,
+        MassTable=[0.0, sample.masses[1]],
+        TotNumPart=[0, sample.counts()[1]],
+    )
     for name, values in {"Position": sample.positions[1], "Velocity": sample.velocities[1]}.items():
-        (column := folder / "1" / name).mkdir(parents=True)
-        lines = [f"DTYPE: {order}f{width}", "NMEMB: 3", f"NFILE: {files}"]
-        for number, rows in enumerate(np.array_split(values.astype(f"{order}f{width}"), files)):
-            rows.tofile(column / f"{number:06X}")
-            lines.append(f"{number:06X}: {len(rows)} : 0 : 0")
-        (column / "header").write_text("\n".join(lines))
+        write_column(folder / "1" / name, values.astype(f"{order}f{width}"), files)
     return folder
+
+
+def write_attributes(folder, **attributes):
+    folder.mkdir(parents=True)
+    with (folder / "attr-v2").open("w") as file:
+        for name, values in attributes.items():
+            is_text = isinstance(values, str)
+            array = np.frombuffer(values.encode(), "S1") if is_text else np.ravel(values)
+            digits = array.tobytes().hex()
+            print(name, array.dtype.str, len(array), digits, "#HUMANE [ ]", file=file)
+
+
+def write_column(folder, values, files=1):
+    folder.mkdir(parents=True)
+    lines = [f"DTYPE: {values.dtype.str}", f"NMEMB: {values[0].size}", f"NFILE: {files}"]
+    for number, rows in enumerate(np.array_split(values, files)):
+        rows.tofile(folder / f"{number:06X}")
+        lines.append(f"{number:06X}: {len(rows)} : 0 : 0")
+    (folder / "header").write_text("\n".join(lines))
+
+
+def write_groups(path, groups):
+    """An HDF5 file: dicts are attributes, arrays are datasets, and pairs are datasets with both."""
+    with h5py.File(path, "w") as file:
+        for name, content in groups.items():
+            if isinstance(content, dict):
+                file.require_group(name).attrs.update(content)
+            else:
+                values, attributes = content if isinstance(content, tuple) else (content, {})
+                file.create_dataset(name, data=values).attrs.update(attributes)
+    return path
+
+
+def growing_wave(redshift=49.0, side=8):
+    """A lattice, and the displacement and peculiar velocity of one growing sine wave an axis."""
+    a = 1 / (1 + redshift)
+    lattice = (np.indices((side,) * 3).reshape(3, -1).T + 0.5) * BOX / side
+    shift = 0.01 * np.sin(2 * np.pi * lattice / BOX)
+    return lattice, shift, shift * a * 100 * np.sqrt(OMEGA_M / a**3)

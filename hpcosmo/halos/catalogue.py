@@ -1,6 +1,6 @@
 """Files of halos with their members."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import h5py
@@ -23,12 +23,20 @@ _FACTS = ("box_size", *FACTS)
 
 @dataclass(frozen=True)
 class Catalogue:
-    mass: np.ndarray  # of each halo, in M☉/h
-    halo_index: np.ndarray  # of each member
-    pos: np.ndarray  # likewise, in comoving Mpc/h
-    vel: np.ndarray  # and in peculiar km/s
+    """Halos with their member particles.
+
+    - `mass`: of each halo, in M☉/h
+    - `halo_index`, `pos`, `vel`: of each member: its halo, comoving Mpc/h and peculiar km/s
+    - `box_size`: in Mpc/h
+    - `parameters`: the redshift and cosmology, where known
+    """
+
+    mass: np.ndarray
+    halo_index: np.ndarray
+    pos: np.ndarray
+    vel: np.ndarray
     box_size: float
-    parameters: dict[str, float] = field(default_factory=dict)  # those known, and the redshift
+    parameters: dict[str, float] = field(default_factory=dict)
 
     @property
     def redshift(self) -> float:
@@ -81,17 +89,23 @@ def read_catalogue(path: Path, box_size: float | None, **parameters: float) -> C
             header |= attributes(file, "/") if kind == "hdf5" else {}
         stated = {name: float(header[name]) for name in _FACTS if name in header}
     check_stamp(path, stamp(FORMAT_VERSION) | header, FORMAT_VERSION)
+    known = stated_or_given(path, stated, {"box_size": box_size, **parameters})
+    if "box_size" not in known:
+        raise UserError(f"{path}: does not state its box size; give --box-size in Mpc/h")
+    require_positive("the box size", box_size := known.pop("box_size"))
+    return require_sound(path, Catalogue(mass, index, pos, vel, box_size, known))
+
+
+def require_sound(source: object, catalogue: Catalogue) -> Catalogue:
+    """The catalogue with its arrays checked."""
+    mass, index, pos, vel = (np.asarray(getattr(catalogue, name)) for name in _ARRAYS)
     shapes_agree = mass.ndim == index.ndim == 1 and pos.shape == vel.shape == (len(index), 3)
     if (
         not shapes_agree
         or index.dtype.kind not in "iu"
         or np.any((index < 0) | (index >= len(mass)))
     ):
-        raise UserError(f"{path}: needs a pos, a vel and a halo_index into mass for each member")
+        raise UserError(f"{source}: needs a pos, a vel and a halo_index into mass for each member")
     if not (np.isfinite(pos).all() and np.isfinite(vel).all() and np.all(mass > 0)):
-        raise UserError(f"{path}: lacks finite positions and velocities, or positive masses")
-    known = stated_or_given(path, stated, {"box_size": box_size, **parameters})
-    if "box_size" not in known:
-        raise UserError(f"{path}: does not state its box size; give --box-size in Mpc/h")
-    require_positive("the box size", box_size := known.pop("box_size"))
-    return Catalogue(mass, index.astype(np.int64), pos, vel, box_size, known)
+        raise UserError(f"{source}: lacks finite positions and velocities, or positive masses")
+    return replace(catalogue, mass=mass, halo_index=index.astype(np.int64), pos=pos, vel=vel)

@@ -10,7 +10,8 @@ from hpcosmo.snapshots.scales import CRITICAL_MASS, mean_mass
 
 _SAME_LEVEL = 4.0  # in mass; a zoom's next level is 8 times heavier
 _MOST_BARYONS = 0.07  # Ωb, for a header that does not state it
-_PER_CELL, _MOST_CELLS = 100, 8  # for telling whether particles fill the box
+_PER_CELL = 50  # particles, on the grid that tells whether they fill the box
+_EMPTY = 0.03  # of the mean density; even voids have more
 
 
 def masses_and_spacing(
@@ -39,17 +40,18 @@ def masses_and_spacing(
     if not _fill_box(positions[dark & is_fine], box_size):
         volume = _zoomed_volume(snapshot, masses[dark & is_fine].sum())
         return masses, (volume / is_fine.sum()) ** (1 / 3)
-    if "omega_m" in facts and snapshot.format != IN_MEMORY and DARK_MATTER in dark_types:
+    users_own = snapshot.format == IN_MEMORY or "mass_unit" in snapshot.contents.given
+    if "omega_m" in facts and DARK_MATTER in dark_types and not users_own:
         masses *= _thinning(snapshot)
     return masses, spacing
 
 
 def _fill_box(positions: np.ndarray, box_size: float) -> bool:
-    """Whether nearly every cell of a coarse grid holds some of them, as even voids do."""
-    cells = int(np.clip((len(positions) / _PER_CELL) ** (1 / 3), 2, _MOST_CELLS))
+    """Whether nearly every cell of a coarse grid holds some of them."""
+    cells = int(np.clip((len(positions) / _PER_CELL) ** (1 / 3), 4, 8))
     sample = positions[:: max(1, len(positions) // 1_000_000)] % box_size
     counts, _ = np.histogramdd(sample, cells, [(0, box_size)] * 3)
-    return np.count_nonzero(counts) > 0.9 * counts.size
+    return bool(np.mean(counts > _EMPTY * counts.mean()) > 0.9)
 
 
 def _total_mass(snapshot: ParticleSnapshot, *types: int) -> float:

@@ -13,7 +13,7 @@ from hpcosmo.snapshots.units import Unit
 
 RowReader = Callable[[Any], np.ndarray]
 
-GAS, DARK_MATTER, STARS = 0, 1, 4  # Gadget's particle types
+GAS, DARK_MATTER, NEUTRINOS, STARS = 0, 1, 2, 4  # Gadget's types; 2 may be a zoom's coarse ones
 PECULIAR_KM_S = Unit()
 IN_MEMORY = "memory"  # the format of arrays and simulations
 
@@ -63,7 +63,7 @@ class Contents:
     only_groups: bool = False  # it holds halos or their members, and none of the other matter
     neutrino_type: int | None = None  # the particle type, if any, that is massive neutrinos
     inner_files: list[Path] = field(default_factory=list)  # read through a folder or a link
-    given: frozenset[str] = frozenset()  # the parameters that the user supplied
+    given: frozenset[str] = frozenset()  # the parameters and units that the user supplied
 
 
 def raw_reader(path: Path, dtype: str, offset: int, count: int, columns: int) -> RowReader:

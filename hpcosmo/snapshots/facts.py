@@ -1,6 +1,7 @@
 """From a header, under the names of `spellings`, to the box, redshift and cosmology it states."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.cosmology.parameters import FACTS, is_flat, neutrino_density
-from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
+from hpcosmo.snapshots.contents import DARK_MATTER, NEUTRINOS, Block, Contents
 from hpcosmo.snapshots.units import Quantity, Unit, from_cgs
 
 Entries = Mapping[str, Any]
 
+_BY_SPECIES = ("m_nu", "neutrino_degeneracy", "omega_nu")  # lists, with an entry for each
 _ROUNDING = 1e-6  # of a scale factor or redshift in single precision
 
 
@@ -35,8 +37,16 @@ def stated_facts(path: Path, header: Entries) -> dict[str, float]:
     if not header.get("cosmological", 1):
         return {}
 
+    # A list of differing values, as for a stack of grids, states none for the file as a whole.
+    header = {
+        name: entry
+        for name, entry in header.items()
+        if name in _BY_SPECIES or np.size(entry) == 1 or len(np.unique(entry)) == 1
+    }
+
     def value(name: str) -> float:
-        return float(_numbers(path, name, header.get(name, 0.0)).sum())
+        numbers = _numbers(path, name, header.get(name, 0.0))
+        return float(numbers.sum() if name in _BY_SPECIES else numbers[0])
 
     facts = {name: value(name) for name in ("omega_b", "h", "sigma_8", "n_s") if value(name)}
     if 20 <= facts.get("h", 0) <= 150:  # H0 in km/s/Mpc, as early versions of MUSIC wrote
@@ -78,25 +88,35 @@ def cgs_unit(path: Path, header: Entries, quantity: Quantity, h_power: float) ->
     return None
 
 
-def with_neutrino_particles(contents: Contents, types: Sequence[int], share: float = 1) -> Contents:
-    """Note a type that is neutrinos, and their summed mass if the header does not state it.
+def array_unit(own: Entries, quantity: Quantity) -> Unit | None:
+    """The unit that an array's own attributes give in cgs, if they are complete."""
+    if not own.get("to_cgs", 0) > 0 or not {"h_power", "a_power"} <= own.keys():
+        return None
+    a_power = own["a_power"] - (quantity == "length")  # one power of a makes a length comoving
+    return from_cgs(quantity, own["to_cgs"], own["h_power"], a_power)
 
-    They are a second species of `types` that is lighter than the dark matter; a zoom's outer
-    particles are heavier. `share` is the part of the neutrinos that the particles stand for.
+
+def with_neutrino_particles(contents: Contents, share: float = 1.0) -> Contents:
+    """Note if type 2 is neutrinos, and their summed mass where the header does not state it.
+
+    They are lighter than the dark matter, which fills the box from a lattice of n³; in a zoom it
+    does not. `share` is the part of the neutrinos that the particles stand for.
     """
     dark = [block for block in contents.blocks if block.particle_type == DARK_MATTER]
-    for particle_type in types:
-        light = [block for block in contents.blocks if block.particle_type == particle_type]
-        if 0 < _first_mass(light) < _first_mass(dark) and 64 * _count(light) >= _count(dark):
-            facts = dict(contents.parameters)
-            if {"omega_m", "h"} <= facts.keys() and "m_nu" not in facts:
-                neutrinos = sum(block.total_mass() for block in light)
-                cold = sum(block.total_mass() for block in contents.blocks) - neutrinos
-                omega_nu = facts["omega_m"] * neutrinos / (neutrinos + share * cold)
-                facts["m_nu"] = round(omega_nu / neutrino_density(1.0, facts["h"]), 4)
-            if facts.get("m_nu", 0.0) <= FACTS["m_nu"].limits[1]:
-                return replace(contents, parameters=facts, neutrino_type=particle_type)
-    return contents
+    light = [block for block in contents.blocks if block.particle_type == NEUTRINOS]
+    count = sum(block.count for block in dark)
+    if round(count ** (1 / 3)) ** 3 != count or not 0 < _first_mass(light) < _first_mass(dark):
+        return contents
+    facts = dict(contents.parameters)
+    if {"omega_m", "h"} <= facts.keys() and "m_nu" not in facts:
+        neutrinos = sum(block.total_mass() for block in light)
+        cold = sum(block.total_mass() for block in contents.blocks) - neutrinos
+        facts["m_nu"] = _summed_mass(
+            facts["omega_m"] * neutrinos / (neutrinos + share * cold), facts["h"]
+        )
+    if facts.get("m_nu", 0.0) > FACTS["m_nu"].limits[1]:  # a second kind of dark matter
+        return contents
+    return replace(contents, parameters=facts, neutrino_type=NEUTRINOS)
 
 
 def _redshift(
@@ -120,20 +140,20 @@ def _neutrino_mass(path: Path, header: Entries, h: float | None) -> dict[str, fl
         degeneracy = _numbers(path, "deg_nu", header.get("neutrino_degeneracy", 1.0))
         return {"m_nu": float((masses * degeneracy).sum())}
     if "omega_nu" in header and h:
-        omega_nu = _numbers(path, "omega_nu", header["omega_nu"]).sum()
-        return {"m_nu": round(float(omega_nu) / neutrino_density(1.0, h), 4)}
+        return {"m_nu": _summed_mass(_numbers(path, "omega_nu", header["omega_nu"]).sum(), h)}
     return {}
 
 
+def _summed_mass(omega_nu: float, h: float) -> float:
+    """In eV, from Ων."""
+    return round(float(omega_nu / neutrino_density(1.0, h)), 4)
+
+
 def _numbers(path: Path, name: str, value: Any) -> np.ndarray:
-    array = np.ravel(value)
-    if array.dtype.kind not in "fiub" or not array.size:
-        raise UserError(f"{path}: its header has {name} = {value!r}; store a number there")
-    return array.astype(float)
-
-
-def _count(blocks: list[Block]) -> int:
-    return sum(block.count for block in blocks)
+    with suppress(ValueError, TypeError):
+        if np.size(value):
+            return np.ravel(value).astype(float)
+    raise UserError(f"{path}: its header has {name} = '{value}'; store a number there")
 
 
 def _first_mass(blocks: list[Block]) -> float:

@@ -28,7 +28,7 @@ from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.hdf5 import open_hdf5
 from hpcosmo.snapshots.locating import kind_of, locate
 from hpcosmo.snapshots.particles import ParticleSnapshot
-from hpcosmo.snapshots.scales import box_and_unit
+from hpcosmo.snapshots.scales import box_and_unit, check_overruling
 from hpcosmo.snapshots.snapshot import Snapshot, reading
 from hpcosmo.snapshots.units import as_unit
 
@@ -118,7 +118,7 @@ def open_with(path: Path, options: ReadOptions) -> Snapshot:
     with reading(path):
         path = locate(path)
         contents = _read(path, options.array)
-    contents = _with_given(path, _with_units(contents, options), options.parameters)
+    contents = _with_units(path, _with_given(path, contents, options.parameters), options)
     if contents.grids:
         box_size, _ = box_and_unit(path, contents, options.box_size)
         scheme = options.scheme and options.scheme.lower()
@@ -152,13 +152,16 @@ def _require_kind(name: str, value: object, kind: type, described: str) -> None:
         raise UserError(f"{name} must be {described}, not {value!r}")
 
 
-def _with_units(contents: Contents, options: ReadOptions) -> Contents:
+def _with_units(path: Path, contents: Contents, options: ReadOptions) -> Contents:
     if words := options.length_unit:
-        contents = replace(contents, length_unit=as_unit("the options", "length", words))
+        with reading(path):
+            check_overruling(path, contents, words)
+        contents = replace(contents, length_unit=as_unit(path, "length", words))
     if words := options.velocity_unit:
-        contents = replace(contents, velocity_unit=as_unit("the options", "velocity", words))
+        contents = replace(contents, velocity_unit=as_unit(path, "velocity", words))
     if words := options.mass_unit:
-        contents = replace(contents, mass_unit=as_unit("the options", "mass", words))
+        unit = as_unit(path, "mass", words)
+        contents = replace(contents, mass_unit=unit, given=contents.given | {"mass_unit"})
     return contents
 
 

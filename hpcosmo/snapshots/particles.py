@@ -121,11 +121,12 @@ class ParticleSnapshot(Snapshot):
         by_type: Counter[int] = Counter()
         for block in self.contents.blocks:
             by_type[block.particle_type] += block.count
+        neutrinos = self.contents.neutrino_type
         return super().describe() | {
             "length_unit": self.length_unit,
             "particles_by_type": dict(sorted(by_type.items())),
             "velocities": self.has_velocities,
-            "neutrino_type": self.contents.neutrino_type,
+            **({"neutrino_type": neutrinos} if neutrinos else {}),
             "only_halo_particles": self.contents.only_groups,
         }
 

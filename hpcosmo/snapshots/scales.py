@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from hpcosmo.core.agreement import agree
 from hpcosmo.core.chunks import pieces
 from hpcosmo.core.errors import UserError
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
-from hpcosmo.cosmology.parameters import neutrino_density
+from hpcosmo.cosmology.parameters import FACTS, neutrino_density
 from hpcosmo.mesh.assignment import CHUNK
 from hpcosmo.snapshots.contents import Contents
-from hpcosmo.snapshots.units import as_unit
+from hpcosmo.snapshots.units import Unit, as_unit
 
 GADGET_MASS = 1e10  # M☉/h
 CRITICAL_MASS = CRITICAL_DENSITY * GADGET_MASS  # M☉/h in a (Mpc/h)³ at the critical density
@@ -45,6 +46,25 @@ def box_and_unit(
     return stated_box, unit
 
 
+def check_overruling(path: Path, contents: Contents, words: str) -> None:
+    """Refuse a length unit that contradicts the file's, where the masses bear the file out."""
+    facts, length, mass = contents.parameters, contents.length_unit, contents.mass_unit
+    if not (isinstance(length, Unit) and isinstance(mass, Unit) and contents.box_size):
+        return
+    given = as_unit(path, "length", words)
+    if "omega_m" not in facts or any(unit.lacks(facts) for unit in (length, mass, given)):
+        return
+    own, other = (unit.factor(path, "length", facts) for unit in (length, given))
+    expected = facts["omega_m"] * CRITICAL_MASS * (contents.box_size * own) ** 3
+    if not agree(other / own, 1) and math.isclose(
+        _total_mass(contents) * mass.factor(path, "mass", facts), expected, rel_tol=0.02
+    ):
+        raise UserError(
+            f"{path}: its length unit is {own:g} Mpc/h and not {words}, as its density confirms; "
+            "leave out --length-unit"
+        )
+
+
 def mass_unit(path: Path, contents: Contents, box_size: float, length_unit: float) -> float | None:
     """In M☉/h: as stated, or else the usual unit in which the particles weigh what Ωm says.
 
@@ -59,8 +79,8 @@ def mass_unit(path: Path, contents: Contents, box_size: float, length_unit: floa
     low, high = _POSSIBLE_OMEGA_M
     if "omega_m" in facts:  # of which the baryons may be missing
         low, high = 0.3 * facts["omega_m"], 1.05 * facts["omega_m"]
-    # Masses carry 1/h just when lengths do.
-    h = length_unit / 10 ** round(math.log10(length_unit / facts.get("h", 0.7)))
+    # Masses carry 1/h just when lengths do, so this is 1 for kpc/h, and h for kpc.
+    h = length_unit / 10 ** math.ceil(math.log10(length_unit / FACTS["h"].limits[1]))
     fits = [
         unit * h
         for unit in (GADGET_MASS, 1.0)

@@ -104,7 +104,7 @@ def parse_unit(quantity: Quantity, words: str) -> Unit | None:
             dimensions[axis] += power
         elif base in powers:
             powers[base] += power
-        elif base[0].isdigit() and float(base) and abs(power) < 100:
+        elif base[0].isdigit() and float(base) and abs(power * math.log10(float(base))) < 100:
             cgs *= float(base) ** power
         else:
             return None

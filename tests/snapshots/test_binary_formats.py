@@ -104,6 +104,12 @@ def test_totals_above_32_bits_and_blocks_above_4_gb(tmp_path, count):
     snapshot = open_snapshot(tmp_path)
     assert (snapshot.particles, snapshot.box_size) == (2 * count, BOX)
     assert snapshot.blocks[1].positions(slice(count - 1, count)).tolist() == [[1, 2, 3]]
+    for number in range(2):  # as 2LPTic and PICOLA have it, with the high word in type 2's total
+        with (tmp_path / f"snap.{number}").open("r+b") as file:
+            for place, word in ((104, 2 * count >> 32), (172, 0)):
+                file.seek(4 + place)
+                file.write(struct.pack("<I", word))
+    assert open_snapshot(tmp_path).particles == 2 * count
 
 
 def test_missing_part_and_absurd_count(tmp_path):

@@ -77,6 +77,23 @@ def test_refusals(data, name, options, cause):
         open_snapshot(data / "snapshots" / name, **options).require_readable()
 
 
+def test_mp_genics_velocities_follow_its_displacements(data):
+    """In Zel'dovich's approximation, early on, v = a H ψ."""
+    snapshot = open_snapshot(data / "snapshots/bigfile/pmesh_IC")
+    displacements = (snapshot.positions + 0.5) % 1 - 0.5  # the lattice has a spacing of 1 Mpc/h
+    expected = 100 * np.sqrt(0.2814 * 160) * displacements.std()
+    assert snapshot.velocities.std() == pytest.approx(expected, rel=0.02)
+
+
+def test_rockstars_comments_and_gadget_4s_48_bit_ids(data):
+    snapshot = open_snapshot(data / "catalogues/rockstar_out_14.list")
+    stated = {"redshift": 1 / 0.309249 - 1, "omega_m": 0.279, "h": 0.701}
+    assert (snapshot.box_size, snapshot.parameters) == (50, pytest.approx(stated))
+    assert snapshot.velocities[0].tolist() == [-242.61, -140.42, -0.27]
+    with pytest.raises(UserError, match="--array"):
+        open_snapshot(data / "catalogues/fof_subhalo_tab_264.19.hdf5")
+
+
 def test_zoom_is_uniform_only_when_weighted_by_mass(data):
     snapshot = open_snapshot(data / "snapshots/gadget1/genetic_zoom_gas", types=[0, 2, 5])
     positions, masses = map(np.concatenate, zip(*snapshot.chunks(), strict=True))

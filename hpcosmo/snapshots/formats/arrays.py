@@ -4,6 +4,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,9 +17,11 @@ from numpy.lib import format as npy
 from hpcosmo.core.errors import UserError, require_choice, suggest
 from hpcosmo.mesh.stencils import ORDERS
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, ReadyGrids, RowReader
+from hpcosmo.snapshots.facts import array_unit
 from hpcosmo.snapshots.formats.plain import described
 from hpcosmo.snapshots.hdf5 import attributes, files_behind, open_hdf5, row_reader
 from hpcosmo.snapshots.spellings import by_meaning, spelt
+from hpcosmo.snapshots.units import Quantity
 
 _QUIJOTE_GRID = re.compile(r"df_\w*?_(NGP|CIC|TSC|PCS)_\w*z=", re.IGNORECASE)
 _HEADER_GROUPS = ("units", "parameters", "cosmology", "metadata", "header")
@@ -59,7 +62,10 @@ def read_hdf5(path: Path, wanted: str | None) -> Contents:
 
     def note(name: str, item: object) -> None:
         if isinstance(item, h5py.Dataset) and item.shape is not None:
-            arrays[name] = Array(item.shape, item.dtype, row_reader(path, name), dict(item.attrs))
+            with suppress(TypeError):  # numpy has no type for it, as for Gadget-4's 48-bit IDs
+                arrays[name] = Array(
+                    item.shape, item.dtype, row_reader(path, name), dict(item.attrs)
+                )
 
     with open_hdf5(path) as file:
         if "format_version" in file.attrs and "density" in file:
@@ -135,6 +141,7 @@ def _choose(path: Path, arrays: dict[str, Array], wanted: str | None) -> str:
             raise UserError(f"{path}: has no array '{wanted}'; {suggest(wanted, arrays)}")
         return wanted
     usable = [name for name, array in arrays.items() if _is_vectors(array) or _is_grids(array)]
+    usable = [name for name in usable if not spelt("velocities", [posixpath.basename(name)])]
     named = [name for name in usable if spelt("positions", [posixpath.basename(name)])]
     by_axis = [name for name in arrays if spelt("x", [posixpath.basename(name)])]
     by_axis = [name for name in by_axis if len(arrays[name].shape) == 1]
@@ -171,25 +178,29 @@ def _interpret(
 
     count = array.shape[0] if array.shape[1] == 3 else array.shape[1]
     block = Block(path, DARK_MATTER, count, _rows_of(array))
-    if "unit" in header:
+    if "unit" in header:  # the file's, or the array's
         header["length_unit"] = header["unit"]
-    # Beside several sets of positions, it is unknown which the other arrays belong to.
-    if posixpath.basename(chosen) in (spelt("positions", beside), spelt("x", beside)):
+    header |= _own_unit(array, "length")
+    # The other arrays belong to the positions of a usual name. In Gadget's groups, they follow
+    # conventions that only its own reader knows.
+    is_usual = posixpath.basename(chosen) in (spelt("positions", beside), spelt("x", beside))
+    if is_usual and not group.startswith("PartType"):
         velocities = beside.get(spelt("velocities", beside) or "")
         velocities = velocities or _stacked(beside, ("vx", "vy", "vz"))
         if velocities and velocities.shape == array.shape:
             block = replace(block, velocities=_rows_of(velocities))
-            header |= _own_unit(velocities, "velocity_unit")
+            header |= _own_unit(velocities, "velocity")
         masses = beside.get(spelt("masses", beside) or "")
         if masses and masses.shape == (count,):
             block = replace(block, masses=masses.read)
-            header |= _own_unit(masses, "mass_unit")
+            header |= _own_unit(masses, "mass")
     return described(path, Contents(container, [path], [block]), header)
 
 
-def _own_unit(array: Array, meaning: str) -> dict[str, Any]:
+def _own_unit(array: Array, quantity: Quantity) -> dict[str, Any]:
     own = by_meaning(array.attributes)
-    return {meaning: own["unit"]} if "unit" in own else {}
+    unit = array_unit(own, quantity) or own.get("unit")
+    return {} if unit is None else {f"{quantity}_unit": unit}
 
 
 def _rows_of(array: Array) -> RowReader:

@@ -110,7 +110,7 @@ def _snapshot(path: Path, raw: dict[str, Any], types: list[int]) -> Contents:
         only_groups=in_groups,
     )
     share = raw.get("FractionNuInParticles") or 1.0
-    return contents if in_groups else with_neutrino_particles(contents, types=(2,), share=share)
+    return contents if in_groups else with_neutrino_particles(contents, share)
 
 
 def _block(folder: Path, kind: int, default_mass: float) -> Block:

@@ -5,14 +5,13 @@ from pathlib import Path
 import h5py
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.snapshots.contents import DARK_MATTER, GAS, Block, Contents, scaled
+from hpcosmo.snapshots.contents import DARK_MATTER, GAS, NEUTRINOS, Block, Contents, scaled
 from hpcosmo.snapshots.facts import cube_side, stated_facts
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5, row_reader
 from hpcosmo.snapshots.spellings import by_meaning
 from hpcosmo.snapshots.units import MEGAPARSEC_CM, Unit, as_unit
 
-_NEUTRINOS = 2
-_TYPES = {"baryon": GAS, "baryons": GAS, "neutrino": _NEUTRINOS, "neutrinos": _NEUTRINOS}
+_TYPES = {"baryon": GAS, "baryons": GAS, "neutrino": NEUTRINOS, "neutrinos": NEUTRINOS}
 _MEGAPARSEC_KM = MEGAPARSEC_CM / 1e5
 
 
@@ -45,7 +44,7 @@ def read(path: Path) -> Contents:
     length = as_unit(path, "length", header["length_unit"])
     seconds = as_unit(path, "time", raw["unit time"]).scale
     header["h"] = round(raw["H0"] / seconds * _MEGAPARSEC_KM / 100, 6)
-    has_neutrinos = any(block.particle_type == _NEUTRINOS for block in blocks)
+    has_neutrinos = any(block.particle_type == NEUTRINOS for block in blocks)
     return Contents(
         "concept",
         [path],
@@ -55,5 +54,5 @@ def read(path: Path) -> Contents:
         velocity_unit=Unit(length.scale * _MEGAPARSEC_KM / seconds, a_power=-1),
         mass_unit=header.get("mass_unit"),
         parameters=stated_facts(path, header),
-        neutrino_type=_NEUTRINOS if has_neutrinos else None,
+        neutrino_type=NEUTRINOS if has_neutrinos else None,
     )

@@ -173,7 +173,7 @@ def read(path: Path) -> Contents:
         velocity_unit=GADGET_VELOCITY,
         parameters=stated_facts(path, header),
     )
-    return with_neutrino_particles(contents, types=(2, 3))
+    return with_neutrino_particles(contents)
 
 
 def _without_high_word_in_type_2(totals: np.ndarray, blocks: list[Block]) -> np.ndarray:

@@ -11,12 +11,18 @@ import numpy as np
 from hpcosmo.core.errors import UserError
 from hpcosmo.cosmology.parameters import PARAMETERS
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents, in_box_units
-from hpcosmo.snapshots.facts import cgs_unit, cube_side, stated_facts, with_neutrino_particles
+from hpcosmo.snapshots.facts import (
+    array_unit,
+    cgs_unit,
+    cube_side,
+    stated_facts,
+    with_neutrino_particles,
+)
 from hpcosmo.snapshots.hdf5 import attributes, files_behind, open_hdf5, row_reader
 from hpcosmo.snapshots.parts import all_parts, check_totals, total_counts
 from hpcosmo.snapshots.snapshot import reading
 from hpcosmo.snapshots.spellings import by_meaning, spelt
-from hpcosmo.snapshots.units import GADGET_VELOCITY, Quantity, Unit, from_cgs
+from hpcosmo.snapshots.units import GADGET_VELOCITY, Quantity, Unit
 
 _GROUP = re.compile(r"PartType(\d+)")
 _TABULATED_SPECTRUM = 2  # Gadget-4's PowerSpectrumType for a table
@@ -31,13 +37,8 @@ class Particles:
     linked: set[Path] = field(default_factory=set)  # the files behind virtual or linked arrays
     array_attributes: dict[Quantity, dict[str, Any]] = field(default_factory=dict)
 
-    def array_unit(self, quantity: Quantity) -> Unit | None:
-        """The unit that the array's own attributes give, if they are complete."""
-        own = self.array_attributes.get(quantity, {})
-        if not own.get("to_cgs", 0) > 0 or not {"h_power", "a_power"} <= own.keys():
-            return None
-        a_power = own["a_power"] - (quantity == "length")
-        return from_cgs(quantity, own["to_cgs"], own["h_power"], a_power)
+    def unit_of(self, quantity: Quantity) -> Unit | None:
+        return array_unit(self.array_attributes.get(quantity, {}), quantity)
 
 
 def recognises(file: h5py.File) -> bool:
@@ -60,12 +61,10 @@ def read(path: Path) -> Contents:
     facts |= stated_facts(path, header)
 
     particles = read_particles(path, header)
-    length = particles.array_unit("length") or cgs_unit(path, header, "length", h_power=-1)
-    mass = cgs_unit(path, header, "mass", h_power=-1) or particles.array_unit("mass")
+    length = particles.unit_of("length") or cgs_unit(path, header, "length", h_power=-1)
+    mass = cgs_unit(path, header, "mass", h_power=-1) or particles.unit_of("mass")
     code_velocity = cgs_unit(path, header, "velocity", h_power=0) or Unit()
-    velocity = particles.array_unit("velocity") or GADGET_VELOCITY._replace(
-        scale=code_velocity.scale
-    )
+    velocity = particles.unit_of("velocity") or GADGET_VELOCITY._replace(scale=code_velocity.scale)
     if length and length.a_power and facts.get("redshift"):
         raise UserError(f"{path}: its coordinates are not comoving; save them in the box's unit")
     # Gadget-4 may keep h out of its units, by setting HubbleParam to 1 and Hubble to H0.
@@ -84,7 +83,7 @@ def read(path: Path) -> Contents:
         mass_unit=mass,
         parameters=facts,
     )
-    return with_neutrino_particles(contents, types=(2, 3))
+    return with_neutrino_particles(contents)
 
 
 def read_particles(path: Path, header: dict[str, Any]) -> Particles:

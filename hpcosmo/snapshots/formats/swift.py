@@ -35,7 +35,7 @@ def read(path: Path) -> Contents:
         particles.blocks,
         box_size=cube_side(path, header.get("box_size", 0)),
         length_unit=cgs_unit(path, header, "length", h_power=0),
-        velocity_unit=particles.array_unit("velocity") or velocity,
+        velocity_unit=particles.unit_of("velocity") or velocity,
         mass_unit=cgs_unit(path, header, "mass", h_power=0),
         parameters=stated_facts(path, header),
     )

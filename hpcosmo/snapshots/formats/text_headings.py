@@ -29,7 +29,7 @@ class Columns(NamedTuple):
 
 
 def columns(layout: Layout) -> Columns:
-    names = [_name_and_unit(heading)[0] for heading in layout.headings]
+    names = _names(layout)
     groups = [[spelt(meaning, names) for meaning in group] for group in _MEANINGS]
     if all(groups[0]):
         indices = [[names.index(name) for name in group if name] for group in groups]
@@ -51,8 +51,8 @@ def header(layout: Layout) -> dict[str, Any]:
     found = by_meaning({entry["name"]: float(entry["value"]) for entry in entries})
     found = {name: value for name, value in found.items() if not name.endswith("unit")}
     for quantity, group in zip(_QUANTITIES, columns(layout), strict=True):
-        units = {_name_and_unit(layout.headings[n])[1] for n in group if layout.headings} - {None}
-        if len({parse_unit(quantity, str(unit)) for unit in units}) > 1:
+        units = _units_of(layout, group)
+        if len({parse_unit(quantity, unit) for unit in units}) > 1:
             raise UserError(f"{layout.path}: its {quantity} columns differ in unit; use one")
         if unit := units.pop() if units else _unit_in_sentence(lines, quantity):
             found[f"{quantity}_unit"] = unit
@@ -78,6 +78,18 @@ def _name_and_unit(heading: str) -> tuple[str, str | None]:
         if any(parse_unit(quantity, unit) for quantity in _QUANTITIES):
             return heading[: cut.start()], unit
     return heading, None
+
+
+def _names(layout: Layout) -> list[str]:
+    return [_name_and_unit(heading)[0] for heading in layout.headings]
+
+
+def _units_of(layout: Layout, group: list[int]) -> set[str]:
+    """Those in the headings of some columns. Brackets in what is only a title are no units."""
+    split = [_name_and_unit(layout.headings[column]) for column in group if layout.headings]
+    if spelt("x", _names(layout)) or all(unit for _, unit in split):
+        return {unit for _, unit in split if unit}
+    return set()
 
 
 def _unit_in_sentence(lines: list[str], quantity: Quantity) -> str | None:
