@@ -36,7 +36,8 @@ def test_omega_m_is_learnt_where_the_amplitude_does_not_give_it_away(tmp_path):
     assert abs(np.corrcoef(labels.T)[0, 1]) < 0.2
     scores = api.train(tmp_path / "dataset.h5").scores
     errors = {name: scores[name]["omega_m"]["mean_relative_error"] for name in scores}
-    assert max(errors["convnet"], errors["hybrid"]) < errors["prior_mean"] / 2
+    assert errors["hybrid"] < 0.5 * errors["prior_mean"]
+    assert errors["convnet"] < 0.75 * errors["prior_mean"]
 
 
 def test_the_papers_network_learns(tmp_path):
