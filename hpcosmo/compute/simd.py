@@ -10,7 +10,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 # Floats in a register.
 WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
-# Floats that an accumulator can hold, if a kernel is to keep 8 of them and their inputs.
+# Floats in an eighth of the registers that a kernel can spare for its running sums.
 EIGHTH = 32 if WIDTH == 16 else 8
 
 _LANE = ir.IntType(32)

@@ -1,7 +1,7 @@
 """A stable counting sort of items by a small integer key.
 
-`find_first_places` says where each key's items begin. A kernel then goes through the items in order,
-and moves each to its `next_place`.
+`find_first_places` says where each key's items begin. A kernel then goes through the items in
+order, and moves each to its `next_place`.
 """
 
 from collections.abc import Sequence

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _DRIVER_FILES = "/dev/nvidiactl", "/dev/dxg"  # on Linux, and in WSL
 # A rank bins this many particles on the CPU in the time that the GPU's kernels take to compile.
 _PARTICLES_WORTH_A_GPU = 5e8
+_BYTES_PER_PARTICLE = 24  # its position and velocity, which stay on the GPU while it is binned
 _USABLE_SHARE = 0.9  # of a GPU's free memory
 
 
@@ -131,8 +132,8 @@ def require_room(config: Config, room: float) -> None:
     geometry = config.binning.in_box(suite.box_size)
     needed = max(
         max(
-            run.gpu_bytes * (run.solver == "cola"),
-            geometry.gpu_bytes(run.particles**3) + 24 * run.particles**3,
+            run.gpu_bytes if run.solver == "cola" else 0,  # P³M runs on the host
+            geometry.gpu_bytes(run.particles**3) + _BYTES_PER_PARTICLE * run.particles**3,
         )
         for run in suite.typical_runs
     )

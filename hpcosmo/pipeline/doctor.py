@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
@@ -94,21 +95,19 @@ def _cache() -> str:
 
 
 def _parallel_write(comm: Intracomm, folder: Path) -> str:
-    trial = on_root(comm, lambda: Path(tempfile.mkdtemp(".hpcosmo", dir=folder)) / "trial.h5")
+    scratch = Path(on_root(comm, lambda: tempfile.mkdtemp(".hpcosmo", dir=folder)))
+    trial = scratch / "trial.h5"
     rows = np.arange(comm.size)
     blueprint = Blueprint(Binning(grid=4).in_box(1), {}, rows, rows, Settings(), {})
-    on_root(comm, lambda: create_dataset(trial, blueprint))
-    file = SharedFile(trial, comm)
-    file.put("/shot_noise", (comm.rank,), np.array([comm.rank + 1.0]))
-    file.close()
-
-    def read_back() -> np.ndarray:
-        written = Dataset(trial).shot_noise
-        trial.unlink()
-        trial.parent.rmdir()
-        return written
-
-    _require_sum_of_ranks(on_root(comm, read_back).sum(), comm)
+    try:
+        on_root(comm, lambda: create_dataset(trial, blueprint))
+        file = SharedFile(trial, comm)
+        file.put("/shot_noise", (comm.rank,), np.array([comm.rank + 1.0]))
+        file.close()
+        _require_sum_of_ranks(on_root(comm, lambda: Dataset(trial).shot_noise.sum()), comm)
+    finally:
+        if comm.rank == 0:
+            shutil.rmtree(scratch, ignore_errors=True)
     route = "h5py's mpio driver" if h5py.get_config().mpi else "MPI-IO (this h5py is serial)"
     return f"every rank wrote to one file through {route}"
 

@@ -22,11 +22,15 @@ def anomaly_scores(divergences: np.ndarray, neighbours: int) -> np.ndarray:
 
 
 class GroupAnomalyDetector(OutlierMixin, BaseEstimator):
-    """A group is anomalous if its distribution is far from those of its nearest training groups.
+    """Finds groups of points whose distribution is odd, though each point may be ordinary.
 
-    Each of its points may be ordinary. `anomaly_scores_` holds the training groups' mean
-    divergences to their `n_neighbors` nearest others. As throughout scikit-learn, `score_samples`
-    is the opposite, lower for outliers, and `predict` marks the worst `contamination` with −1.
+    A group's anomaly score is its mean symmetrised divergence to its nearest training groups.
+
+    - `n_neighbors`: how many of those; more than the anomalies that may resemble each other
+    - `contamination`: the share of the training groups that count as anomalous
+    - `kind`, `alpha`, `k`: the divergence, as in `divergence_matrix`
+
+    After `fit`, `anomaly_scores_` holds the training groups' scores.
     """
 
     def __init__(
@@ -44,6 +48,7 @@ class GroupAnomalyDetector(OutlierMixin, BaseEstimator):
         self.k = k
 
     def fit(self, X: Sets, y: Any = None, comm: Intracomm | None = None) -> Self:
+        """Score `X`, a sequence of sets. `y` is ignored, and `comm`'s ranks share the work."""
         sets = as_sets(X)
         if not 1 <= self.n_neighbors < len(sets):
             raise UserError(f"n_neighbors must be at least 1, and below the {len(sets)} set(s)")
@@ -54,18 +59,21 @@ class GroupAnomalyDetector(OutlierMixin, BaseEstimator):
         return self
 
     def score_samples(self, X: Sets) -> np.ndarray:
-        """For new groups; a training group would find itself."""
+        """Minus the anomaly score of each new group; a training group would find itself."""
         check_is_fitted(self)
         sets = as_sets(X, self.sets_[0].shape[1])
         divergences = symmetric_divergences(sets, self.sets_, self.kind, self.alpha, self.k)
         return -anomaly_scores(divergences, self.n_neighbors)
 
     def decision_function(self, X: Sets) -> np.ndarray:
+        """`score_samples`, shifted so that it is negative for anomalous groups."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Sets) -> np.ndarray:
+        """−1 for each new group that is anomalous, and 1 for the others."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def fit_predict(self, X: Sets, y: Any = None, comm: Intracomm | None = None) -> np.ndarray:
+        """Fit, and give −1 for each training group that is anomalous, and 1 for the others."""
         self.fit(X, comm=comm)
         return np.where(-self.anomaly_scores_ < self.offset_, -1, 1)

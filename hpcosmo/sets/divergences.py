@@ -24,17 +24,32 @@ KINDS = ("renyi", "kl", "l2")
 
 
 def renyi_divergence(x: Any, y: Any, alpha: float = 0.9, k: int = 5) -> float:
-    """ln(∫ p^α q^(1−α)) / (α − 1), for samples x of p and y of q. At α = 1 it is KL."""
+    """The Rényi divergence ln(∫ p^α q^(1−α)) / (α − 1), in nats, from two samples.
+
+    - `x`, `y`: samples of p and of q, of shape (points, dimensions) or (points,). Give the
+      dimensions like scales.
+    - `alpha`: the order α, which is positive. At 1 this is the KL divergence.
+    - `k`: which nearest neighbour measures the density; above |α − 1|, and below each sample's size
+
+    The estimate can fall below 0.
+    """
     return _between(x, y, "renyi", alpha, k)
 
 
 def kl_divergence(x: Any, y: Any, k: int = 5) -> float:
-    """∫ p ln(p / q), for samples x of p and y of q."""
+    """The Kullback–Leibler divergence ∫ p ln(p / q), in nats, from samples `x` of p and `y` of q.
+
+    The arguments are as in `renyi_divergence`.
+    """
     return _between(x, y, "kl", 1.0, k)
 
 
 def l2_divergence(x: Any, y: Any, k: int = 5) -> float:
-    """√∫ (p − q)², for samples x of p and y of q."""
+    """The distance √∫ (p − q)², from samples `x` of p and `y` of q.
+
+    The arguments are as in `renyi_divergence`, with `k` at least 2. In d dimensions the result has
+    the points' unit to the power −d/2.
+    """
     return _between(x, y, "l2", 1.0, k)
 
 
@@ -46,22 +61,29 @@ def divergence_matrix(
     k: int = 5,
     comm: Intracomm | None = None,
 ) -> np.ndarray:
-    """From each set of X to each of Y; without Y to each of X, with 0 on the diagonal.
+    """The divergence from each set of `X` to each set of `Y`, as an array by (X, Y).
 
-    With `comm`, every rank gives the same sets, works out some columns, and gets them all.
+    - `X`, `Y`: sequences of sets, each of shape (points, dimensions) or (points,). Without `Y`,
+      `X` is compared with itself, and the diagonal is 0.
+    - `kind`: "renyi", "kl" or "l2"
+    - `alpha`: the order of the Rényi divergence
+    - `k`: which nearest neighbour measures the density; each set needs more points than this
+    - `comm`: MPI ranks that share the work. All give the same sets, and get the whole matrix.
     """
     require_choice("divergence", kind, KINDS)
     require_positive("alpha", alpha)
-    alpha, team = 1.0 if kind != "renyi" else alpha, Team(comm)
+    alpha = alpha if kind == "renyi" else 1.0
+    team = Team(comm)
     least = 2 if kind == "l2" else int(abs(alpha - 1)) + 1
     if k != int(k) or k < least:
         raise UserError(f"k must be a whole number of at least {least} here, not {k}")
     rows = _Stack(as_sets(X), int(k), team)
     columns = rows if Y is None else _Stack(as_sets(Y, rows.points.shape[1]), int(k), team)
     if kind == "l2":
-        overlaps = rows.towards(columns, None)
-        overlaps = overlaps + (overlaps if Y is None else columns.towards(rows, None)).T
-        squares = rows.self_overlaps()[:, None] + columns.self_overlaps() - overlaps
+        # ∫ (p − q)² = ∫ p² + ∫ q² − 2 ∫ p q, with ∫ p q estimated once from each side.
+        there = rows.towards(columns, None)
+        back = there if Y is None else columns.towards(rows, None)
+        squares = rows.self_overlaps()[:, None] + columns.self_overlaps() - (there + back.T)
         matrix = np.sqrt(squares.clip(0))
     else:
         matrix = rows.towards(columns, alpha)
@@ -90,10 +112,8 @@ class _Stack:
         self._starts = self.sizes.cumsum() - self.sizes
         self.sets = np.split(self.points, self._starts[1:])
         own = team.map(self._own_density, range(len(sets)))
-        self._floors, self._log_own = (
-            [one[0] for one in own],
-            np.concatenate([one[1] for one in own]),
-        )
+        self._floors = [floor for floor, _ in own]
+        self._log_own = np.concatenate([log_density for _, log_density in own])
 
     def _own_density(self, number: int) -> tuple[float, np.ndarray]:
         """The least squared distance that the set resolves, and ln of its density at its points.
@@ -134,6 +154,7 @@ class _Stack:
         return np.concatenate(self._team.gather(columns)).T.copy()
 
     def _estimate(self, log_other: np.ndarray, alpha: float | None) -> np.ndarray:
+        """From the densities p and q at own points: the mean of q, ln(p / q) or (p / q)^(α − 1)."""
         k = self._k
         if alpha is None:
             return (k - 1) * self._means(np.exp(log_other))

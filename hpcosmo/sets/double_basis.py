@@ -27,10 +27,15 @@ _SETS_PER_BLOCK = 256
 
 
 class CosineProjection(TransformerMixin, BaseEstimator):
-    """Each set's coefficients on the cosines with ‖α‖ ≤ radius, over a box.
+    """Turns each set of points into its density's coefficients on a basis of cosines.
 
-    The box is `bounds`, a pair (low, high) of numbers or of rows, or else that of the training
-    points. A point outside it counts as lying on its edge.
+    In a box scaled to unit sides, the basis function α is Π cos(π α_i x_i), normalised.
+
+    - `radius`: the basis has every vector of whole numbers α ≥ 0 with ‖α‖ ≤ radius
+    - `bounds`: the box as (low, high), each a number or one for each dimension, in the points'
+      units. By default it just holds the training points. Points outside are moved to its edge.
+
+    After `fit`, `indices_` holds α, by (function, dimension).
     """
 
     def __init__(self, radius: float = 6.0, bounds: Any = None) -> None:
@@ -38,6 +43,7 @@ class CosineProjection(TransformerMixin, BaseEstimator):
         self.bounds = bounds
 
     def fit(self, X: Sets, y: Any = None) -> Self:
+        """Find the box for `X`, a sequence of sets of shape (points, dimensions) or (points,)."""
         require_positive("radius", self.radius)
         sets = [points for points in as_sets(X) if len(points)]
         if not sets:
@@ -55,6 +61,7 @@ class CosineProjection(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Sets) -> np.ndarray:
+        """The mean of each basis function over each set's points, by (set, function)."""
         check_is_fitted(self)
         sets = as_sets(X, len(self.low_))
         points = ((np.concatenate(sets) - self.low_) / self.width_).clip(0, 1)
@@ -66,9 +73,16 @@ class CosineProjection(TransformerMixin, BaseEstimator):
 class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
     """Ridge regression on random Fourier features of each set's `CosineProjection`.
 
-    X is a sequence of sets, and y has one or more targets for each. The kernel's `bandwidth` and
-    the penalty `alpha`, if not given, are chosen on `validation_fraction` of the sets. Sets are
-    projected in blocks as they are needed, so memory grows with n_features², and not with X.
+    - `radius`, `bounds`: as in `CosineProjection`
+    - `n_features`: the number of random features. Memory grows with its square, and not with the
+      number of sets.
+    - `bandwidth`: δ of the kernel exp(−‖a − b‖² / 2δ²) between two sets' coefficients
+    - `alpha`: the ridge penalty
+    - `validation_fraction`: the share of the sets on which a `bandwidth` or `alpha` that is not
+      given is chosen. They then join the fit.
+    - `random_state`: the seed of the features and of that split
+
+    After `fit`, `bandwidth_` and `alpha_` hold the values in use.
     """
 
     def __init__(
@@ -90,7 +104,10 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Sets, y: Any, comm: Intracomm | None = None) -> Self:
-        """With `comm`, every rank gives the same X and y, and works on a share of them."""
+        """Learn `y`, by set or by (set, target), from `X`, a sequence of sets.
+
+        With `comm`, every rank gives the same X and y, and works on a share of them.
+        """
         for name in ("n_features", "bandwidth", "alpha", "validation_fraction"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
@@ -122,6 +139,7 @@ class DoubleBasisRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Sets) -> np.ndarray:
+        """The targets of each set, shaped as `y` was and in its units."""
         check_is_fitted(self)
         sets = as_sets(X, len(self.projection_.low_))
         model = self._features(), self.bandwidth_, self.weights_

@@ -17,12 +17,16 @@ _FOLDS = 5
 
 
 class FuSSO(RegressorMixin, BaseEstimator):
-    """A group lasso on the first `n_basis` cosine coefficients of each input function.
+    """Regression on the few that matter among many input functions, by a group lasso.
 
-    X is by (sample, function, point), on an even grid. The penalty `alpha`, if not given, is the
-    largest within one standard error of the best in cross-validation. `support_` marks the
-    selected functions, and `coef_` holds their weights by (function, cosine). With `refit`, least
-    squares gives those weights; the plain lasso keeps spurious functions to offset its shrinkage.
+    - `n_basis`: how many cosine coefficients stand for each function
+    - `alpha`: the lasso's penalty, for standardised inputs and target. By default it is the
+      largest within one standard error of the best in cross-validation.
+    - `refit`: whether least squares gives the selected functions' weights. The plain lasso keeps
+      spurious functions to offset its shrinkage.
+
+    After `fit`, `support_` marks the selected functions, `coef_` holds the weights by (function,
+    cosine), and `alpha_` is the penalty in use.
     """
 
     def __init__(self, n_basis: int = 8, alpha: float | None = None, refit: bool = True) -> None:
@@ -31,6 +35,7 @@ class FuSSO(RegressorMixin, BaseEstimator):
         self.refit = refit
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn `y`, one value a sample, from `X` by (sample, function, point of an even grid)."""
         require_positive("n_basis", self.n_basis)
         coefficients = self._project(X)
         targets = as_targets(y, len(coefficients))
@@ -54,6 +59,7 @@ class FuSSO(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The target of each sample, in the units of `y`."""
         check_is_fitted(self)
         coefficients = self._project(X)
         if np.shape(X)[1:] != self.input_shape_:

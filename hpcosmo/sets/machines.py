@@ -37,10 +37,7 @@ def symmetric_divergences(
 
 
 class _Machine(BaseEstimator):
-    """The kernel is exp(−D / σ²) of the symmetrised divergence D, less its negative eigenvalues.
-
-    `sigma` and `C`, if not given, are chosen by cross-validation on the one matrix of divergences.
-    """
+    """What the classifier and the regressor share: the kernel, and the choice of σ and C."""
 
     def __init__(
         self,
@@ -95,7 +92,19 @@ class _Machine(BaseEstimator):
 
 
 class SupportDistributionClassifier(ClassifierMixin, _Machine):
+    """A support vector classifier whose samples are sets of points.
+
+    Its kernel is exp(−D / σ²) of the symmetrised divergence D, less its negative eigenvalues.
+
+    - `kind`, `alpha`, `k`: the divergence, as in `divergence_matrix`
+    - `sigma`: the kernel's width σ
+    - `C`: the penalty on errors, as in scikit-learn's `SVC`
+
+    `sigma` and `C` are cross-validated if not given; `sigma_` and `C_` hold the values in use.
+    """
+
     def fit(self, X: Sets, y: Any, comm: Intracomm | None = None) -> Self:
+        """Learn a class `y` for each of up to 20,000 sets `X`. `comm`'s ranks share the work."""
         sets, labels = as_sets(X), np.asarray(y)
         if labels.shape != (len(sets),):
             raise UserError(f"there are {len(sets)} sets, but y has shape {labels.shape}")
@@ -107,19 +116,31 @@ class SupportDistributionClassifier(ClassifierMixin, _Machine):
         return self
 
     def predict(self, X: Sets) -> np.ndarray:
-        gram = self.kernel(X) @ self.basis_ @ self.basis_.T
+        """The class of each set."""
+        gram = self._projected_kernel(X)
         return self.svm_.predict(gram)
 
     def decision_function(self, X: Sets) -> np.ndarray:
-        gram = self.kernel(X) @ self.basis_ @ self.basis_.T
+        """Each set's margin, as scikit-learn's `SVC` gives it."""
+        gram = self._projected_kernel(X)
         return self.svm_.decision_function(gram)
+
+    def _projected_kernel(self, X: Sets) -> np.ndarray:
+        return self.kernel(X) @ self.basis_ @ self.basis_.T
 
 
 class SupportDistributionRegressor(RegressorMixin, _Machine):
-    """Predicts kernel(X) @ weights_ + intercept_."""
+    """A support vector regressor whose samples are sets of points.
+
+    Its kernel and arguments are those of `SupportDistributionClassifier`. It predicts
+    `kernel(X) @ weights_ + intercept_`.
+    """
 
     def fit(self, X: Sets, y: Any, groups: Any = None, comm: Intracomm | None = None) -> Self:
-        """Cross-validation keeps the sets of one of the `groups` together."""
+        """Learn a value `y` for each of up to 20,000 sets `X`. `comm`'s ranks share the work.
+
+        Cross-validation keeps together the sets that have the same label in `groups`.
+        """
         sets = as_sets(X)
         targets = as_targets(y, len(sets))
         if targets.shape[1] > 1:
@@ -136,6 +157,7 @@ class SupportDistributionRegressor(RegressorMixin, _Machine):
         return self
 
     def predict(self, X: Sets) -> np.ndarray:
+        """The target of each set, in the units of `y`."""
         return self.kernel(X) @ self.weights_ + self.intercept_
 
 

@@ -1,4 +1,4 @@
-"""How much the streamed ridge holds at once; apart, so that planning a job loads no torch."""
+"""The streamed ridge's memory, in a module that needs no torch, so that planning loads none."""
 
 ROWS_PER_PASS = 2048
 PILOT_ROWS = 40_000
