@@ -80,7 +80,8 @@ def raise_together(faults: list[UserError], ending: str) -> None:
 
 def header_of(snapshot: Snapshot, options: ReadOptions = _NO_OPTIONS) -> Header:
     contents = snapshot.contents
-    if contents.only_groups:
+    # A list of halos in text may be binned like any positions, for a model trained on such lists.
+    if contents.only_groups and contents.format != "text":
         raise UserError(
             f"{snapshot.path}: holds only halos or their members; use the full snapshot"
         )

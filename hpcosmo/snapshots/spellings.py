@@ -52,6 +52,7 @@ _SPELLINGS = {
     "integer_positions": "IntCoordinates",
     "velocities": "Velocities Velocity vel vels v",
     "masses": "Masses Mass DynamicalMasses m weights weight w",
+    "halo_masses": "Mvir M200 M200b M200c M200m Mhalo",
     **{axis: f"{axis} pos{axis} position{axis} {axis}pos" for axis in "xyz"},
     **{f"v{axis}": f"v{axis} vel{axis} velocity{axis} {axis}vel" for axis in "xyz"},
 }

@@ -89,6 +89,7 @@ def test_rockstars_comments_and_gadget_4s_48_bit_ids(data):
     snapshot = open_snapshot(data / "catalogues/rockstar_out_14.list")
     stated = {"redshift": 1 / 0.309249 - 1, "omega_m": 0.279, "h": 0.701}
     assert (snapshot.box_size, snapshot.parameters) == (50, pytest.approx(stated))
+    assert snapshot.contents.only_groups
     assert snapshot.velocities[0].tolist() == [-242.61, -140.42, -0.27]
     with pytest.raises(UserError, match="--array"):
         open_snapshot(data / "catalogues/fof_subhalo_tab_264.19.hdf5")

@@ -71,8 +71,8 @@ def read_hdf5(path: Path, wanted: str | None) -> Contents:
         if "format_version" in file.attrs and "density" in file:
             raise UserError(f"{path}: is an hpcosmo dataset, not a snapshot; give it to 'train'")
         file.visititems(note)
-        own_halos = not wanted and "linking_length" in file.attrs and "position" in file
-        if own_halos:  # their centres, each counting once
+        own_halos = "linking_length" in file.attrs and {"position", "velocity"} <= arrays.keys()
+        if own_halos and wanted in (None, "position"):  # their centres, each counting once
             arrays = {name: arrays[name] for name in ("position", "velocity")}
         chosen = _choose(path, arrays, wanted and wanted.lstrip("/"))
         groups = ["", *(name for name in file if name.lower() in _HEADER_GROUPS)]
@@ -83,7 +83,7 @@ def read_hdf5(path: Path, wanted: str | None) -> Contents:
                 entries[posixpath.basename(name)] = file[name][()]
         linked = sorted(files_behind(path, file[chosen]))
     contents = _interpret("hdf5", path, arrays, chosen, entries)
-    return replace(contents, inner_files=linked, only_groups=own_halos)
+    return replace(contents, inner_files=linked, only_groups=own_halos and not wanted)
 
 
 def _zipped(path: Path, archive: zipfile.ZipFile, name: str) -> Array:

@@ -5,12 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from hpcosmo.core.errors import UserError
 from hpcosmo.snapshots.contents import Contents
 from hpcosmo.snapshots.facts import cgs_unit, cube_side, stated_facts
-from hpcosmo.snapshots.units import Unit
+from hpcosmo.snapshots.units import Quantity, Unit
 
 _REDSHIFT_IN_NAME = re.compile(r"_z=(\d+(\.\d+)?)")  # Quijote's and CAMELS'
 _LARGEST_BOX = 1e4  # Mpc/h; a larger number is more likely kpc/h
@@ -26,19 +23,23 @@ def described(path: Path, contents: Contents, header: dict[str, Any]) -> Content
     if named and not header.keys() & {"redshift", "scale_factor"}:
         header["redshift"] = float(named[1])
     box_size = cube_side(path, header.get("box_size", 0))
-    length = header.get("length_unit") or cgs_unit(path, header, "length", h_power=-1)
+    length = _unit(path, header, "length", h_power=-1)
     if length is None and (box_size or 0) < _LARGEST_BOX:
         length = Unit()
-    velocity = header.get("velocity_unit") or cgs_unit(path, header, "velocity", h_power=0)
-    mass = header.get("mass_unit") or cgs_unit(path, header, "mass", h_power=-1)
-    for unit in (length, velocity, mass):
-        if isinstance(unit, np.number | np.ndarray | int | float):
-            raise UserError(f"{path}: gives a unit as the bare number {unit}; store it in words")
     return replace(
         contents,
         box_size=box_size,
         length_unit=length,
-        velocity_unit=velocity or contents.velocity_unit,
-        mass_unit=mass,
+        velocity_unit=_unit(path, header, "velocity", h_power=0) or contents.velocity_unit,
+        mass_unit=_unit(path, header, "mass", h_power=-1),
         parameters=stated_facts(path, header),
     )
+
+
+def _unit(
+    path: Path, header: dict[str, Any], quantity: Quantity, h_power: int
+) -> Unit | str | None:
+    stated = header.get(f"{quantity}_unit", "")
+    if isinstance(stated, Unit):
+        return stated
+    return str(stated) or cgs_unit(path, header, quantity, h_power)

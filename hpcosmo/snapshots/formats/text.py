@@ -11,6 +11,7 @@ from hpcosmo.core.text_table import Layout, inspect_layout
 from hpcosmo.snapshots.contents import DARK_MATTER, Block, Contents
 from hpcosmo.snapshots.formats import text_headings
 from hpcosmo.snapshots.formats.plain import described
+from hpcosmo.snapshots.spellings import spelt
 
 _PIECE_BYTES = 1 << 24
 
@@ -24,8 +25,10 @@ class _Piece(NamedTuple):
 
 
 def read(path: Path) -> Contents:
-    header = text_headings.header(inspect_layout(path))
-    return described(path, Contents("text", [path], read_blocks([path])), header)
+    layout = inspect_layout(path)
+    is_halos = spelt("halo_masses", layout.names) is not None
+    contents = Contents("text", [path], read_blocks([path]), only_groups=is_halos)
+    return described(path, contents, text_headings.header(layout))
 
 
 def read_blocks(files: list[Path]) -> list[Block]:
