@@ -1,55 +1,66 @@
-"""Accuracy of `hpcosmo fit`, with its defaults, on Quijote's Latin-hypercube spectra.
+"""Accuracy of `hpcosmo fit`, with its defaults, on the spectra of Quijote's Latin hypercubes.
 
     mpiexec -n 2 python benchmarks/quijote_fit.py quijote_latin_hypercube.npz [SAMPLE]
 
 SAMPLE is window, whole-range or tuning. The fit's error model was chosen on `tuning`, which
 shares no spectrum with the others.
+
+    python benchmarks/quijote_fit.py quijote_neutrino_hypercube.npz random:COUNT [ignored]
+
+takes the first COUNT of a seeded shuffle, and holds each run's w and neutrino mass fixed too,
+unless they are `ignored`.
 """
 
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
-from hpcosmo.cosmology.spectra import FixedParameters
+from hpcosmo.api.spectra import fit
+from hpcosmo.models.prediction import Prediction
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import start_mpi
-from hpcosmo.pipeline.fit import fit_spectrum_file
 from hpcosmo.report.metrics import score_parameter
+from hpcosmo.statistics.shells import Shells
 
 BOX_SIZE = 1000.0
-COLUMNS = {"omega_m": 0, "sigma_8": 4}
+COLUMNS = ("omega_m", "omega_b", "h", "n_s", "sigma_8", "m_nu", "w_0")
+TARGETS = ("omega_m", "sigma_8")
 
 
-def samples(parameters: np.ndarray) -> dict[str, np.ndarray]:
+def sample_rows(parameters: np.ndarray, sample: str) -> np.ndarray:
+    if sample.startswith("random:"):
+        shuffled = np.random.default_rng(0).permutation(len(parameters))
+        return shuffled[: int(sample.removeprefix("random:"))]
     omega_m, sigma_8 = parameters[:, 0], parameters[:, 4]
     window = (abs(omega_m - 0.3) <= 0.05) & (abs(sigma_8 - 0.82) <= 0.1)
     near = ~window & (abs(omega_m - 0.3) <= 0.1) & (abs(sigma_8 - 0.82) <= 0.15)
     tuning = np.flatnonzero(near)[-40:]
     tuning = np.append(tuning, np.setdiff1d(np.flatnonzero(~window[900:]) + 900, tuning)[:40])
     whole_range = np.setdiff1d(np.arange(len(parameters)), tuning)[:60]
-    return {"window": np.flatnonzero(window), "whole-range": whole_range, "tuning": tuning}
+    return {"window": np.flatnonzero(window), "whole-range": whole_range, "tuning": tuning}[sample]
 
 
-def main(path: str, sample: str = "window") -> None:
+def main(path: str, sample: str = "window", beyond_lcdm: str = "held") -> None:
     comm = start_mpi()
     data = dict(np.load(path))
-    rows = samples(data["params"])[sample]
+    rows = sample_rows(data["params"], sample)
+    k = data.get("k", Shells(data["power"].shape[1]).mean_k(BOX_SIZE))
+    left_out = {*TARGETS, *(("m_nu", "w_0") if beyond_lcdm == "ignored" else ())}
 
-    def fit(row: int) -> dict:
-        _, omega_b, h, n_s, _ = data["params"][row].tolist()
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder) / "spectrum.txt"
-            np.savetxt(file, np.column_stack([data["k"], data["power"][row], data["modes"]]))
-            return fit_spectrum_file(file, FixedParameters(h=h, n_s=n_s, omega_b=omega_b), BOX_SIZE)
+    def fit_row(row: int) -> Prediction:
+        known = zip(COLUMNS, data["params"][row].tolist(), strict=False)
+        held = {name: value for name, value in known if name not in left_out}
+        return fit(k, data["power"][row], BOX_SIZE, redshift=0, matter="total", **held)
 
-    fits = map_over_ranks(comm, rows, fit, "fit")
+    fits = map_over_ranks(comm, rows, fit_row, "fit")
     if comm.rank == 0:
         print(f"{len(rows)} spectra")
-        for name, column in COLUMNS.items():
-            values, errors, at_bound = np.array([list(one[name].values()) for one in fits]).T
-            scores = score_parameter(name, data["params"][rows, column], values, errors)
+        for name in TARGETS:
+            truth = data["params"][rows, COLUMNS.index(name)]
+            values, errors, at_bound = (
+                np.array([one[name][key] for one in fits]) for key in ("value", "error", "at_bound")
+            )
+            scores = score_parameter(name, truth, values, errors)
             figures = ", ".join(f"{key} {value:.2%}" for key, value in scores.items())
             print(f"{name}: {figures}, at a bound {at_bound.sum():.0f}")
 

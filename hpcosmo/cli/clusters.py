@@ -2,21 +2,24 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import AsJson, BoxSize, given
+from hpcosmo.cli.options import AsJson
 from hpcosmo.cli.printing import print_clusters, print_fields
+from hpcosmo.cli.snapshot_options import Given, parameter_options
 
 app = Typer(no_args_is_help=True, help="Dynamical masses, anomalous clusters and galaxy counts.")
 
 
 @app.command()
+@parameter_options("sigma_8", "omega_b", "h", "n_s", "m_nu", "omega_k")
 def train(
     catalogues: Annotated[list[Path], Argument(help="Files from 'hpcosmo halos'.")],
     output: Annotated[Path, Option("-o", "--output", help="The model to write, an .npz file.")],
+    parameters: Given,
     interlopers: Annotated[
         bool, Option(help="Observe all galaxies in a cylinder, or only true members.")
     ] = True,
@@ -24,25 +27,25 @@ def train(
     velocity_cut: Annotated[float | None, Option(help="Its half length; 2500 km/s.")] = None,
     least_mass: Annotated[float | None, Option(help="Of a cluster; 7e13 M☉/h.")] = None,
     mass_per_galaxy: Annotated[float | None, Option(help="1.5e12 M☉/h by default.")] = None,
-    box_size: BoxSize = None,
+    box_size: Annotated[float | None, Option(help="In Mpc/h, if a file does not state it.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn masses from mock observations of halos, and show the scatter on held-out ones."""
     with mpi_job() as comm:
-        from hpcosmo.halos.catalogue import read_catalogue
-        from hpcosmo.halos.clusters.masses import load_mass_model, train_mass_model
-        from hpcosmo.halos.clusters.observing import Survey
-        from hpcosmo.parallel.world import on_root
+        from hpcosmo.api.clusters import train_cluster_masses
 
-        choices = given(interlopers=interlopers, aperture=aperture, velocity_cut=velocity_cut)
-        choices |= given(least_mass=least_mass, mass_per_galaxy=mass_per_galaxy)
-        survey = Survey.checked(choices, "clusters train")
-        if output.exists():
-            load_mass_model(output)  # refuses to replace any other file
-        model = train_mass_model(
-            [read_catalogue(one, box_size) for one in catalogues], survey, comm
+        model = train_cluster_masses(
+            catalogues,
+            output,
+            interlopers=interlopers,
+            aperture=aperture,
+            velocity_cut=velocity_cut,
+            least_mass=least_mass,
+            mass_per_galaxy=mass_per_galaxy,
+            box_size=box_size,
+            comm=comm,
+            **parameters,
         )
-        on_root(comm, lambda: model.save(output))
         if as_json:
             print(json.dumps(model.scatter))
         else:
@@ -52,22 +55,38 @@ def train(
 
 
 @app.command()
+@parameter_options("sigma_8", "omega_b", "n_s", "m_nu", "omega_k")
 def predict(
     model: Annotated[Path, Argument(help="From 'hpcosmo clusters train'.")],
     table: Annotated[Path, Argument(help="A row for each galaxy: cluster, velocity, radius.")],
+    parameters: Given,
     length_unit: Annotated[
-        str | None, Option(help="Of the radii: Mpc/h (the default), kpc/h, Mpc or kpc.")
+        str | None,
+        Option(help="Of the radii: Mpc/h (the default), kpc/h, Mpc, kpc, arcsec, arcmin or deg."),
     ] = None,
-    h: Annotated[float | None, Option("--h", min=0.2, max=1.5, help="For Mpc and kpc.")] = None,
+    velocity_unit: Annotated[str | None, Option(help="km/s (the default) or m/s.")] = None,
+    velocities: Annotated[
+        Literal["rest", "observed"] | None,
+        Option(help="In the cluster's frame (the default), or cz."),
+    ] = None,
+    radii: Annotated[
+        Literal["comoving", "physical"] | None, Option(help="Comoving by default.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate each cluster's mass, and list the most anomalous clusters first."""
     with mpi_job():
-        from hpcosmo.halos.clusters.masses import load_mass_model
-        from hpcosmo.halos.clusters.members import read_members
-        from hpcosmo.halos.clusters.weighing import weigh_clusters
+        from hpcosmo.api.clusters import weigh_clusters
 
-        records = weigh_clusters(load_mass_model(model), read_members(table, length_unit, h))
+        records = weigh_clusters(
+            model,
+            table,
+            length_unit=length_unit,
+            velocity_unit=velocity_unit,
+            velocities=velocities,
+            radii=radii,
+            **parameters,
+        )
         if as_json:
             print(json.dumps(records))
         else:
@@ -86,13 +105,15 @@ def galaxies(
 ) -> None:
     """Regress the number of galaxies on halo properties."""
     with mpi_job():
-        from hpcosmo.halos.occupation import fit_occupation
+        from hpcosmo.api.clusters import fit_galaxy_counts
 
-        model = fit_occupation(catalogue, target, column or [])
+        model = fit_galaxy_counts(catalogue, target, column or [])
         fields = {
-            name: vars(model)[name] for name in ("properties", "rms_error", "rms_error_of_mean")
+            "properties": model.properties,
+            "rms_error": model.rms_error,
+            "rms_error_of_mean": model.rms_error_of_mean,
         }
-        counts = model.predict_table(apply).tolist() if apply else []
+        counts = model.predict(apply).tolist() if apply else []
         if as_json:
             print(json.dumps(fields | {"galaxies": counts}))
         else:

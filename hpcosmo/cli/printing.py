@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hpcosmo.core.progress import log
 
 if TYPE_CHECKING:
+    from hpcosmo.halos.clusters.weighing import ClusterMass
     from hpcosmo.api.runs import Run
     from hpcosmo.models.prediction import Prediction
 
@@ -27,7 +28,7 @@ def print_prediction(prediction: Prediction) -> None:
         print(f"{name} = {entry['value']:.5g} ± {entry['error']:.2g}{limit}")
 
 
-def print_clusters(records: list[dict[str, Any]]) -> None:
+def print_clusters(records: list[ClusterMass]) -> None:
     width = max(7, *(len(record["cluster"]) for record in records))
     print(f"{'cluster':{width}} galaxies  log10 M [M☉/h]  power law  anomaly")
     for record in records:

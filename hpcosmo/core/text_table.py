@@ -29,6 +29,8 @@ _SPACED_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d*)?"
 _NUMBER = re.compile(f"{_REAL}|{_COMPLEX.pattern}|{_SPACED_THOUSANDS.pattern}", re.IGNORECASE)
 # Cutting '0,5 1,5' at its commas leaves '5 1'; cutting '0.5, 1.5' at its spaces leaves '0.5,'.
 _MISCUT = re.compile(r"[-+\d.,e]*\d[\s;|]+[-+\d][-+\d.,e\s;|]*|[-+\d.e]*[,;|]", re.IGNORECASE)
+# Cutting '0.5,1 200' at its spaces leaves '0.5,1', which is no number like 1.200,5.
+_MIXED_MARKS = re.compile(r"(?![-+]?[1-9]\d{0,2}(\.\d{3})+,\d*$)[-+\d]*\.\d*,[\d.,]*")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -77,6 +79,11 @@ class Layout:
             return float(text.replace(",", "."))
         except ValueError:
             raise UserError(f"{place}: '{cell}' is not a number") from None
+
+    def is_heading(self, line: str) -> bool:
+        """Whether this is the line that names the columns."""
+        names = ".*".join(re.escape(name) for name in self.names if name)
+        return bool(names and re.match(rf"[\W\d]*{names}", line))
 
     def find_column(self, spellings: Iterable[str]) -> int | None:
         """The column headed by one of the spellings, which are in the form of `plain_name`."""
@@ -201,7 +208,7 @@ def _fitness(lines: list[str], separator: str) -> int:
 
     def is_miscut(cell: str) -> bool:
         spaced = _SPACED_THOUSANDS.fullmatch(cell) and (separator != "," or "." in cell)
-        return bool(_MISCUT.fullmatch(cell) and not spaced)
+        return bool((_MISCUT.fullmatch(cell) and not spaced) or _MIXED_MARKS.fullmatch(cell))
 
     rows = [_cells(line, separator) for line in lines]
     return sum(

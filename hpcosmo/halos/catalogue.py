@@ -42,10 +42,6 @@ class Catalogue:
     def redshift(self) -> float:
         return self.parameters.get("redshift", 0.0)
 
-    @property
-    def omega_m(self) -> float:
-        return self.parameters.get("omega_m", 0.3)
-
 
 def write_catalogue(
     path: Path,

@@ -1,24 +1,25 @@
-"""Fitting one spectrum from a text file, with no simulations at hand."""
+"""Fitting Ωm and σ8 to one spectrum, with no simulations at hand."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import chdtrc
 
+from hpcosmo.core.agreement import option_name
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.core.progress import log
+from hpcosmo.cosmology.boltzmann import MATTERS, THEORIES, Matter
 from hpcosmo.cosmology.parameters import require_physical
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.estimators.likelihood import covariance
-from hpcosmo.estimators.likelihood.bands import Bands, matching_shells
+from hpcosmo.estimators.likelihood.bands import Bands, independent_modes
 from hpcosmo.estimators.likelihood.maximise import PARAMETERS, BestFit, maximise
 from hpcosmo.models.prediction import Prediction, as_prediction
-from hpcosmo.statistics.spectrum_file import SpectrumFile, read_spectrum
+from hpcosmo.statistics.stated_spectrum import StatedSpectrum
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -29,62 +30,102 @@ _LEAST_DARK_MATTER = 0.015
 _BANDS = 40
 _RUNS_PER_TABLE = 5
 _MOST_ZOOMS = 4
+_FEWEST_MEASURED_MODES = 2  # in a bin; finer bins can only be a theory's
 _POOR_FIT = 0.01  # the chance of a larger χ²
+# What the result depends on, and whose default is only a guess at the user's simulation.
+_GUESSED = ("omega_b", "h", "n_s", "redshift")
 
 
-def fit_spectrum_file(
-    path: Path,
-    fixed: FixedParameters,
-    box_size: float | None = None,
-    redshift: float | None = None,
-    k_max: float = 0.5,
-    theory: str = "hmcode",
-    comm: Intracomm | None = None,
+def fit_spectrum(
+    spectrum: StatedSpectrum,
+    k_max: float,
+    theory: str | None,
+    matter: Matter | None,
+    comm: Intracomm | None,
 ) -> Prediction:
-    """`box_size` (Mpc/h) and `redshift` default to the file's header; the latter then to 0."""
-    spectrum = read_spectrum(path)
-    box_size = _agreed(path, spectrum, "box_size", box_size)
-    redshift = _agreed(path, spectrum, "redshift", redshift) or 0.0
-    if box_size is None:
-        raise UserError(f"{path}: does not state its box size; give --box-size in Mpc/h")
-    require_positive("the box size", box_size)
-    require_positive("k_max", k_max)
-    require_choice("theory", theory, ("halofit", "hmcode"))
+    """The spectrum's facts are held fixed, apart from any Ωm and σ8 among them."""
+    source, facts = spectrum.source, spectrum.facts
+    theory, kind = _theory(spectrum, theory), _matter(spectrum, matter)
+    fixed = FixedParameters.from_stated(source, facts)
+    redshift = facts.get("redshift", 0.0)
     require_physical(redshift=redshift)
-    try:
-        bands = Bands(spectrum.k, _modes(spectrum, box_size, k_max), box_size, k_max, _BANDS)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-
-    # Particles that began on a lattice have none of their Poisson noise, and a random sample
-    # has all of it: half is subtracted, and the other half counted as an error.
-    half_noise = spectrum.notes.get("shot_noise", 0.0) / 2
-    power = bands.average(spectrum.power) - half_noise
-    if power.min() <= 0:
-        k = bands.k[np.argmax(power <= 0)]
-        raise UserError(f"{path}: has no signal at k = {k:.3g} h/Mpc; lower --k-max below that")
-    noise = covariance.sample_variance(bands, box_size) + np.outer(*[half_noise / power] * 2)
+    bands, power, noise = _band_powers(spectrum, k_max)
+    lowest = max(OMEGA_M_BOUNDS[0], fixed.least_omega_m + _LEAST_DARK_MATTER)
+    if lowest >= OMEGA_M_BOUNDS[1]:
+        raise UserError(f"{source}: its baryons and neutrinos exceed every omega_m; check them")
 
     def fit_within(bounds: np.ndarray) -> BestFit:
         omega_m, sigma_8 = map(tuple, bounds)
-        table = SpectrumTable(fixed, omega_m, sigma_8, theory, redshift, comm, _RUNS_PER_TABLE)
-        centre = np.sqrt(np.prod(omega_m))
-        return maximise(
-            table, bands, power, noise + covariance.theory_error(bands, theory, fixed, centre)
+        table = SpectrumTable(
+            fixed, omega_m, sigma_8, theory, redshift, comm, _RUNS_PER_TABLE, kind or "total"
         )
+        misfit = covariance.theory_error(bands, theory, fixed, np.sqrt(np.prod(omega_m)))
+        return maximise(table, bands, power, noise + misfit)
 
-    lowest = max(OMEGA_M_BOUNDS[0], fixed.least_omega_m + _LEAST_DARK_MATTER)
     best = _zoom_in(fit_within, np.array([(lowest, OMEGA_M_BOUNDS[1]), SIGMA_8_BOUNDS]))
-    log.info(
-        "χ² = %.1f for %d degrees of freedom; held fixed: Ωb = %.4g, h = %g, n_s = %g, z = %g",
-        *(best.chi_squared, best.degrees_of_freedom),
-        *(fixed.baryons(best.values[0]), fixed.values["h"], fixed.values["n_s"], redshift),
-    )
+    log.info("χ² = %.1f for %d degrees of freedom", best.chi_squared, best.degrees_of_freedom)
+    held = fixed.values | {"omega_b": fixed.baryons(best.values[0]), "redshift": redshift}
+    _log_conditions(spectrum, held, theory, kind)
     scatter = best.covariance
     if chdtrc(best.degrees_of_freedom, best.chi_squared) < _POOR_FIT:
         log.warning("the fit is poor, so its errors are widened; check those values and the units")
         scatter = scatter * best.chi_squared / best.degrees_of_freedom
     return as_prediction(PARAMETERS, best.values, scatter, best.at_bound)
+
+
+def _theory(spectrum: StatedSpectrum, given: str | None) -> str:
+    theory = given or ("linear" if spectrum.linear else "hmcode")
+    require_choice("theory", theory, THEORIES)
+    if spectrum.linear not in (None, theory == "linear"):
+        kind = "linear" if spectrum.linear else "non-linear"
+        raise UserError(f"{spectrum.source}: is a {kind} spectrum; leave out --theory")
+    return theory
+
+
+def _matter(spectrum: StatedSpectrum, given: Matter | None) -> Matter | None:
+    if given:
+        require_choice("matter", given, MATTERS)
+    stated = next((matter for matter in MATTERS if matter == spectrum.matter), None)
+    if spectrum.matter and not stated:
+        raise UserError(
+            f"{spectrum.source}: is a spectrum of {spectrum.matter}, and the theory is that of "
+            "the matter in real space; measure that from a whole snapshot"
+        )
+    if given and stated and given != stated:
+        raise UserError(f"{spectrum.source}: is the {stated} matter's spectrum; leave out --matter")
+    return stated or given
+
+
+def _band_powers(spectrum: StatedSpectrum, k_max: float) -> tuple[Bands, np.ndarray, np.ndarray]:
+    """The bands, their power, and the covariance of its logarithm."""
+    source, box_size = spectrum.source, spectrum.facts.get("box_size")
+    if box_size is None:
+        raise UserError(f"{source}: does not state its box size; give --box-size in Mpc/h")
+    require_positive("the box size", box_size)
+    require_positive("k_max", k_max)
+    if spectrum.modes is None:  # a theory's table reaches scales that the box does not hold
+        in_box = spectrum.k * box_size > 0.999 * 2 * np.pi
+        spectrum = replace(spectrum, k=spectrum.k[in_box], power=spectrum.power[in_box])
+    try:
+        modes = independent_modes(spectrum.k, spectrum.modes, box_size, k_max)
+        bands = Bands(spectrum.k, modes, box_size, k_max, _BANDS)
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from None
+
+    # Particles that began on a lattice have none of their Poisson noise, and a random sample
+    # has all of it: half is subtracted, and the other half counted as an error.
+    half_noise = spectrum.facts.get("shot_noise", 0.0) / 2
+    if not 0 <= half_noise < np.inf:
+        raise UserError(f"{source}: the shot noise must be 0 or more, not {2 * half_noise:g}")
+    power = bands.average(spectrum.power) - half_noise
+    if spectrum.modes is None and modes[0] < _FEWEST_MEASURED_MODES:
+        power = power * np.exp(bands.log_bias)  # a theory has no noise, so cancel its allowance
+    if power.min() <= 0:
+        k = bands.k[np.argmax(power <= 0)]
+        raise UserError(f"{source}: has no signal at k = {k:.3g} h/Mpc; lower --k-max below that")
+    noise_error = half_noise / power
+    scatter = covariance.sample_variance(bands, box_size) + np.outer(noise_error, noise_error)
+    return bands, power, scatter
 
 
 def _zoom_in(fit_within: Callable[[np.ndarray], BestFit], limits: np.ndarray) -> BestFit:
@@ -102,32 +143,20 @@ def _zoom_in(fit_within: Callable[[np.ndarray], BestFit], limits: np.ndarray) ->
     return best
 
 
-def _agreed(path: Path, spectrum: SpectrumFile, name: str, given: float | None) -> float | None:
-    stated = spectrum.notes.get(name)
-    if stated is None:
-        return given
-    if given is not None and not math.isclose(given, stated, rel_tol=1e-3, abs_tol=1e-3):
-        option = "--" + name.replace("_", "-")
-        raise UserError(f"{path}: its header has {name} = {stated:g}; leave out {option}")
-    return stated
-
-
-def _modes(spectrum: SpectrumFile, box_size: float, k_max: float) -> np.ndarray:
-    """Independent modes per bin: the file's, checked against the box, or else the box's."""
-    k = spectrum.k
-    if len(k) < 2:
-        raise UserError("holds fewer than two bins")
-    used = slice(0, max(2, int(np.searchsorted(k, k_max, side="right"))))
-    shells = matching_shells(k[used], box_size)
-    expected = k**2 * np.gradient(k) * box_size**3 / (4 * np.pi**2)
-    expected = shells.modes if shells else expected[used]
-    if spectrum.modes is None:
-        return expected
-    ratio = spectrum.modes[used].sum() / expected.sum()
-    for counted in (1, 2):  # some codes count k and −k apart
-        if abs(np.log(ratio / counted)) < 0.3:
-            return spectrum.modes / counted
-    raise UserError(
-        f"its third column counts {ratio:.3g} times the modes of a {box_size:g} Mpc/h box; "
-        "check --box-size, or drop the column if it holds something else"
-    )
+def _log_conditions(
+    spectrum: StatedSpectrum, held: dict[str, float], theory: str, matter: Matter | None
+) -> None:
+    """Say which values came from the file or the user, and which are defaults."""
+    values = {name: f"{name} = {value:.4g}" for name, value in held.items()}
+    stated = [values[name] for name in held if name in spectrum.facts]
+    assumed = [values[name] for name in held if name not in spectrum.facts]
+    guessed = [name for name in _GUESSED if name not in spectrum.facts]
+    if held["m_nu"]:
+        (stated if matter else assumed).append(f"{matter or 'total'} matter")
+        guessed += [] if matter else ["matter"]
+    log.info("theory: %s; held fixed: %s", theory, ", ".join(stated) or "nothing stated")
+    if guessed:
+        options = ", ".join(map(option_name, guessed))
+        log.warning("assumed: %s; give the simulation's own with %s", ", ".join(assumed), options)
+    elif assumed:
+        log.info("assumed: %s", ", ".join(assumed))

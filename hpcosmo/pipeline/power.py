@@ -2,58 +2,57 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hpcosmo.compute.devices import HOST
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import write_text
 from hpcosmo.core.progress import log
+from hpcosmo.cosmology.parameters import FACTS
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.mesh.assignment import MAX_MESH, grid_bytes
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.teams import Team
-from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.device import device_for_binning
+from hpcosmo.snapshots.contents import DARK_MATTER
 from hpcosmo.snapshots.grid import GridSnapshot
-from hpcosmo.snapshots.opening import ReadOptions, open_with
 from hpcosmo.snapshots.particles import ParticleSnapshot
+from hpcosmo.snapshots.snapshot import Snapshot
 from hpcosmo.statistics.shells import Spectrum
 from hpcosmo.statistics.spectrum import DEFAULT_SCHEME, MIN_MESH, grid_spectrum, particle_spectrum
-from hpcosmo.statistics.spectrum_file import format_spectrum
+from hpcosmo.statistics.spectrum_file import own_notes
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 DEFAULT_MESH = 256
+_NEUTRINO_TYPES = {2, 6}  # in Gadget's relatives, and in SWIFT
+_BARYON_TYPES = {0, 4, 5}
 
 
-def write_spectrum(
-    path: Path,
-    options: ReadOptions,
-    output: Path | None,
+def snapshot_spectrum(
+    snapshot: Snapshot,
     mesh: int | None,
+    scheme: str | None,
     interlaced: bool,
     device_choice: str,
     comm: Intracomm,
-) -> str:
-    """A snapshot's spectrum as text, which also goes to `output`. The ranks share the mesh."""
-    snapshot, team = open_with(path, options), Team(comm)
-    box_size = snapshot.require_readable()
-    if output and output.exists() and any(map(output.samefile, snapshot.contents.files)):
-        raise UserError(f"{output}: is the snapshot itself; choose another output")
-    if snapshot.contents.only_groups:
-        log.warning("%s holds only the particles in halos, not all the matter", snapshot.path)
-    spectrum: Spectrum
+) -> Spectrum:
+    """With what the snapshot states, and how it was measured. The ranks share the mesh."""
+    box_size, team = snapshot.require_readable(), Team(comm)
+    types, matter = None, None
     if isinstance(snapshot, GridSnapshot):
-        size, scheme, interlaced = snapshot.grids.size, snapshot.scheme, False
-        if mesh not in (None, size):
-            raise UserError(f"{snapshot.path}: is a {size}³ grid; leave out --mesh")
-        require_memory("the spectrum", 2 * grid_bytes(0, size) / team.size, comm)
-        mesh, spectrum = size, grid_spectrum(snapshot.density(team), box_size, scheme, team)
+        if mesh not in (None, snapshot.grids.size):
+            raise UserError(f"{snapshot.path}: is a {snapshot.grids.size}³ grid; leave out --mesh")
+        mesh, scheme, interlaced = snapshot.grids.size, snapshot.scheme, False
+        require_memory("the spectrum", 2 * grid_bytes(0, mesh) / team.size, comm)
+        spectrum = grid_spectrum(snapshot.density(team), box_size, scheme, team)
     else:
         assert isinstance(snapshot, ParticleSnapshot)
-        mesh, scheme = DEFAULT_MESH if mesh is None else mesh, options.scheme or DEFAULT_SCHEME
+        types = sorted({block.particle_type for block in snapshot.blocks})
+        matter = _matter_of(snapshot, set(types))
+        mesh, scheme = DEFAULT_MESH if mesh is None else mesh, scheme or DEFAULT_SCHEME
         memory = (1 + interlaced) * grid_bytes(snapshot.particles, mesh) / team.size
         require_memory("the spectrum", memory, comm)
         chunks, count = snapshot.chunks(team), snapshot.particles
@@ -64,16 +63,42 @@ def write_spectrum(
         spectrum = particle_spectrum(
             chunks, count, box_size, mesh, scheme, interlaced, team, device=device
         )
-    notes = {
-        "snapshot": str(snapshot.path),
-        "particles": snapshot.particles or None,
-        "box_size": box_size,
-        "redshift": snapshot.redshift,
-        "mesh": mesh,
-        "scheme": scheme,
-        "interlaced": interlaced,
-    }
-    text = format_spectrum(spectrum, notes)
-    if output:
-        on_root(comm, lambda: write_text(output, text))
-    return text
+    # Ωm and σ8 are left out: they are what a fit is to find.
+    stated = snapshot.contents.parameters
+    known = [name for name in FACTS if name in stated and name not in ("omega_m", "sigma_8")]
+    method = {"particles": snapshot.particles or None, "types": types, "mesh": mesh}
+    return replace(
+        spectrum,
+        parameters={name: float(stated[name]) for name in known},
+        matter=matter,
+        method=method | {"scheme": scheme, "interlaced": interlaced},
+    )
+
+
+def require_replaceable(output: Path, snapshot: Snapshot) -> None:
+    """Only an empty file, or a spectrum of this very snapshot, may be written over."""
+    if not output.is_file() or not output.stat().st_size:
+        return
+    if any(map(output.samefile, snapshot.contents.files)):
+        raise UserError(f"{output}: is the snapshot itself; choose another output")
+    notes = own_notes(output) or {}
+    # Spectra from before digests were recorded name the snapshot's path.
+    same_path = Path(str(notes.get("snapshot"))).resolve() == snapshot.path.resolve()
+    if not (notes["digest"] == snapshot.digest if "digest" in notes else same_path):
+        raise UserError(
+            f"{output}: is no spectrum of this snapshot, and would be overwritten; remove it, or "
+            "choose another output"
+        )
+
+
+def _matter_of(snapshot: ParticleSnapshot, types: set[int]) -> str:
+    """What the selected particles stand for."""
+    if snapshot.contents.only_groups:
+        log.warning("%s holds only halos or their particles, not all the matter", snapshot.path)
+        return "halos"
+    present = {block.particle_type for block in snapshot.contents.blocks if block.count}
+    if DARK_MATTER in types:
+        return "total" if types & _NEUTRINO_TYPES else "cold"
+    if DARK_MATTER not in present and types - _BARYON_TYPES:
+        return "cold"
+    return f"particles of type {','.join(map(str, sorted(types)))} alone"

@@ -1,6 +1,6 @@
 """The spectrum's bins: shells [n, n + 1) × 2π/L of the lattice of Fourier modes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -8,12 +8,26 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Spectrum:
-    """k in h/Mpc; power and shot noise in (Mpc/h)³, the latter not subtracted."""
+    """A power spectrum in shells of width 2π/L, from the fundamental mode up to Nyquist.
+
+    - `k`: the mean wavenumber of each shell's modes, in h/Mpc
+    - `power`: their mean power in (Mpc/h)³, with the shot noise still in it
+    - `modes`: how many are independent; k and −k count once
+    - `shot_noise`: the particles' Poisson noise in (Mpc/h)³; 0 for a ready-made grid
+    - `box_size`: L, in Mpc/h
+    - `parameters`: the redshift and cosmology that the source states, apart from Ωm and σ8
+    - `matter`: "cold" or "total", or else words such as "halos"; None if unknown
+    - `method`: the source, the mesh and the other settings of the measurement
+    """
 
     k: np.ndarray
     power: np.ndarray
-    modes: np.ndarray  # independent ones: k and −k count once
+    modes: np.ndarray
     shot_noise: float
+    box_size: float | None = None
+    parameters: dict[str, float] = field(default_factory=dict)
+    matter: str | None = None
+    method: dict[str, object] = field(default_factory=dict)
 
 
 class Shells:
@@ -42,7 +56,10 @@ def shells_of_mesh(mesh: int) -> Shells:
 
 
 def _lattice_points(radius: int) -> np.ndarray:
-    """How many integer vectors have each squared length below radius²."""
+    """How many integer vectors have each squared length below radius².
+
+    That is the counts along one axis, convolved with themselves for three axes.
+    """
     limit = radius**2
     on_axis = np.bincount(np.arange(1 - radius, radius) ** 2, minlength=limit)
     length = 1 << (3 * limit).bit_length()

@@ -30,7 +30,17 @@ def power_spectrum(
     weights: ArrayLike | None = None,
     interlaced: bool = True,
 ) -> Spectrum:
-    """The spectrum of (n, 3) positions in a periodic box, both in Mpc/h, up to Nyquist."""
+    """The power spectrum of particles in a periodic box, corrected for the assignment window.
+
+    - `positions`: (n, 3), in Mpc/h. Those outside the box are wrapped
+    - `box_size`: in Mpc/h
+    - `mesh`: cells per side. The spectrum ends at its Nyquist frequency, π × mesh / box_size
+    - `scheme`: the mass assignment: "ngp", "cic", "tsc" or "pcs"
+    - `weights`: one for each particle, such as its mass
+    - `interlaced`: whether a second, shifted mesh cancels aliases
+
+    The result is a `Spectrum`, with k in h/Mpc and the power in (Mpc/h)³.
+    """
     positions = np.asarray(positions)
     chunks = [(positions, weights)]
     return particle_spectrum(chunks, positions.size // 3, box_size, mesh, scheme, interlaced)
@@ -98,9 +108,8 @@ def _measure(
         sums = team.sum(_shell_sums(grids, team, n, phase, correction))
     shells, scale = shells_of_mesh(mesh), box_size**3 / mass**2
     power = scale * sums.sum(axis=0)[1:] / (2 * shells.modes)
-    return Spectrum(
-        shells.mean_k(box_size), power, shells.modes.copy(), float(scale * squared_mass)
-    )
+    k, shot_noise = shells.mean_k(box_size), float(scale * squared_mass)
+    return Spectrum(k, power, shells.modes.copy(), shot_noise, float(box_size))
 
 
 def _shell_sums(grids: list[Grid], team: Team, *tables: np.ndarray) -> np.ndarray:

@@ -1,17 +1,17 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hpcosmo import UserError
-from hpcosmo.cosmology.spectra import FixedParameters
+from hpcosmo.api import spectra
 from hpcosmo.estimators.likelihood import covariance
 from hpcosmo.estimators.likelihood.bands import Bands
-from hpcosmo.pipeline.fit import fit_spectrum_file
-from hpcosmo.statistics.shells import Shells
+from hpcosmo.statistics.shells import Shells, Spectrum
 from tests.support import hpcosmo
 
-FIXED = FixedParameters(h=0.6711, n_s=0.9624, omega_b=0.049)
+FIXED = {"h": 0.6711, "n_s": 0.9624, "omega_b": 0.049}
 SHELLS = Shells(79)
 
 
@@ -24,7 +24,7 @@ def columns(cosmology):
 
 def fit(tmp_path, columns, box_size=1000, header=""):
     np.savetxt(tmp_path / "pk.txt", columns, header=header)
-    return fit_spectrum_file(tmp_path / "pk.txt", FIXED, box_size)
+    return spectra.fit(tmp_path / "pk.txt", box_size=box_size, **FIXED)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,58 @@ def test_recovers_the_parameters_of_its_theory(tmp_path, columns, form):
     assert found["omega_m"]["value"] == pytest.approx(0.3175, rel=8e-3)
     assert found["sigma_8"]["value"] == pytest.approx(0.834, rel=3e-3)
     assert 0.003 < found["omega_m"]["error"] < 0.02
+
+
+def test_arrays_a_spectrum_and_a_file_in_other_units_agree(tmp_path, columns, caplog):
+    k, power, modes = columns.T
+    expected = spectra.fit(k, power, 1000, **FIXED)
+    assert "assumed: " in caplog.text
+    assert "own with --redshift" in caplog.text
+    measured = Spectrum(k, power, modes, 0.0, 1000, FIXED | {"redshift": 0})
+    assert spectra.fit(measured) == expected
+    header = "Om = 0.1, sigma8 = 1.2\nk[1/Mpc] P[Mpc^3] modes"  # which a fit must not heed
+    found = fit(tmp_path, columns * [0.6711, 0.6711**-3, 1], header=header)
+    assert found["omega_m"]["value"] == pytest.approx(expected["omega_m"]["value"], rel=1e-4)
+    assert found["sigma_8"]["value"] == pytest.approx(expected["sigma_8"]["value"], rel=1e-4)
+
+
+def test_a_boltzmann_table_counts_from_the_fundamental(cosmology):
+    k = np.geomspace(1e-4, 1, 460)
+    found = spectra.fit(k, cosmology.nonlinear_power(k, theory="hmcode"), 500, **FIXED)
+    assert found["omega_m"]["value"] == pytest.approx(0.3175, rel=3e-3)
+    assert found["sigma_8"]["value"] == pytest.approx(0.834, rel=2e-3)
+
+
+def test_dark_energy_neutrinos_and_redshift(cosmology, monkeypatch):
+    """Within narrow bounds, which need few CAMB runs."""
+    monkeypatch.setattr("hpcosmo.pipeline.fit.OMEGA_M_BOUNDS", (0.3, 0.34))
+    monkeypatch.setattr("hpcosmo.pipeline.fit._RUNS_PER_TABLE", 2)
+    beyond = {"w_0": -0.8, "w_a": -0.3, "m_nu": 0.4}
+    k = SHELLS.lengths * 2 * np.pi / 1000
+    power = SHELLS.average(replace(cosmology, **beyond).linear_power(k, 1.0, "cold"))
+    known = FIXED | beyond | {"redshift": 1.0}
+    measured = Spectrum(SHELLS.mean_k(1000), power, SHELLS.modes, 0.0, 1000, known, "cold")
+    found = spectra.fit(measured, theory="linear")
+    assert found["omega_m"]["value"] == pytest.approx(0.3175, rel=5e-3)
+    assert found["sigma_8"]["value"] == pytest.approx(0.834, rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "cause"),
+    [
+        ({"matter": "halos"}, {}, "is a spectrum of halos"),
+        ({"matter": "cold"}, {"matter": "total"}, "leave out --matter"),
+        ({"parameters": {"omega_k": 0.05}}, {}, "curvature"),
+        ({"parameters": {"h": 0.6}}, {"h": 0.7}, "has h = 0.6"),
+        ({}, {"sigma_8": 0.8}, "what the fit finds"),
+        ({}, {"ns": 0.9}, "did you mean 'n_s'"),
+        ({}, {"power": 1000}, "box_size="),
+        ({"power": [1, 2]}, {}, "of one length"),
+    ],
+)
+def test_what_a_fit_cannot_use_is_refused(columns, changes, options, cause):
+    with pytest.raises(UserError, match=cause):
+        spectra.fit(replace(Spectrum(*columns.T, 0.0, 1000), **changes), **options)
 
 
 def test_says_when_it_hits_a_bound(tmp_path, columns):
@@ -66,9 +118,9 @@ def test_quijote_through_the_command(data, tmp_path, row):
 def test_simulated_covariance_approaches_the_true_one():
     bands = Bands(SHELLS.mean_k(1000), SHELLS.modes, 1000, 0.5, 6)
     rng = np.random.default_rng(0)
-    spectra = rng.gamma(SHELLS.modes, 1 / SHELLS.modes, (4000, 79))
-    spectra *= np.exp(0.05 * rng.standard_normal((4000, 1)))
+    runs = rng.gamma(SHELLS.modes, 1 / SHELLS.modes, (4000, 79))
+    runs *= np.exp(0.05 * rng.standard_normal((4000, 1)))
     expected = np.diag(1 / bands.modes) + 0.05**2
-    found = covariance.simulated_variance(bands, 1000, spectra)
+    found = covariance.simulated_variance(bands, 1000, runs)
     np.testing.assert_allclose(np.diag(found), np.diag(expected), rtol=0.12)
-    assert np.linalg.eigvalsh(covariance.simulated_variance(bands, 1000, spectra[:5])).min() > 0
+    assert np.linalg.eigvalsh(covariance.simulated_variance(bands, 1000, runs[:5])).min() > 0

@@ -5,14 +5,24 @@ import numpy as np
 import pytest
 
 from hpcosmo import UserError, open_snapshot, simulate
+from hpcosmo.api.clusters import (
+    fit_galaxy_counts,
+    halo_members,
+    train_cluster_masses,
+    weigh_clusters,
+)
+from hpcosmo.api.particles import find_halos
 from hpcosmo.halos.catalogue import read_catalogue
 from hpcosmo.halos.clusters.masses import load_mass_model
-from hpcosmo.halos.clusters.members import read_members
+from hpcosmo.halos.clusters.members import Conventions, read_members
 from hpcosmo.halos.clusters.observing import Survey, observe
-from hpcosmo.halos.clusters.weighing import weigh_clusters
-from hpcosmo.halos.occupation import fit_occupation
 from hpcosmo.snapshots.gadget_hdf5 import write
 from tests.support import hpcosmo, refusal
+
+C = 299792.458
+VELOCITIES, RADII = np.array([-500.0, 0, 700]), np.array([0.2, 0.9, 1.4])
+CZ = 0.3 * C + 1.3 * VELOCITIES
+ARCMINUTES = np.degrees(RADII / 836.19) * 60  # the comoving distance to z = 0.3 for Ωm = 0.3
 
 
 def cluster(rng, mass, count):
@@ -71,19 +81,93 @@ def test_interlopers_are_the_galaxies_in_the_cylinder(tmp_path):
         ("cluster v r(Mpc)\n1 200 1\n1 500 2\n", "give --h"),
         ("cluster,v\nA,200\n,900\n", "line 3: names no cluster"),
         ("cluster v\n1 200\n1 nan\n", "line 3, column 2"),
+        ("cluster v\n1 89000\n1 90000\n", "--velocities observed"),
+        ("cluster v r_arcmin\n1 200 1\n1 500 2\n", "angles; give --redshift"),
+        ("cluster v r[pMpc/h]\n1 200 1\n1 500 2\n", "physical; give --redshift"),
+        ("cluster v r/R200\n1 200 1\n1 500 2\n", "unit in 'r/R200' is unknown"),
+        ("cluster v[mph]\n1 200\n1 500\n", "is unknown"),
+        ("cluster cz zclus\n1 9000 0.2\n1 9500 0.2\n", "not 0.2"),
     ],
 )
 def test_bad_tables(tmp_path, text, cause):
     (path := tmp_path / "table.txt").write_text(text)
     with pytest.raises(UserError, match=cause):
-        read_members(path, None, None)
+        read_members(path, Conventions())
+
+
+@pytest.mark.parametrize(
+    ("headings", "columns", "given"),
+    [
+        ("cz,radius", (CZ, RADII), {}),
+        ("z,R", (CZ / C, RADII), {}),
+        ("v_helio [km s^-1],R", (CZ, RADII), {}),
+        ("v,R", (CZ, RADII), {"velocities": "observed"}),
+        ("v,R,z", (CZ, RADII, CZ / C), {}),
+        ("v,R", (VELOCITIES + 90000, RADII), {"velocities": "rest"}),
+        ("cz,R,zclus", (1.3 * VELOCITIES, RADII, [0.3] * 3), {}),
+        ("vpec,R,x,y,z", (VELOCITIES, RADII, *[[50, 51, 52]] * 3), {}),
+        ("velocity,radius_kpc", (VELOCITIES, RADII / 0.7e-3), {"parameters": {"h": 0.7}}),
+        ("v_kms,r_Mpch", (VELOCITIES, RADII), {}),
+        ("v (m/s),R [h⁻¹ kpc]", (1e3 * VELOCITIES, 1e3 * RADII), {}),
+        ("v [10^3 km/s],R/(ckpc/h)", (VELOCITIES / 1e3, 1e3 * RADII), {}),
+        ("v,R [h70^-1 Mpc]", (VELOCITIES, RADII / 0.7), {}),
+        ("v,R\n-,m/s,kpc/h", (1e3 * VELOCITIES, 1e3 * RADII), {}),
+        ("v,R\n# radii in kpc; h = 0.7", (VELOCITIES, RADII / 0.7e-3), {}),
+        ("v,R", (1e3 * VELOCITIES, RADII), {"velocity_unit": "m/s"}),
+        ("cz,R_phys [Mpc/h]", (CZ, RADII / 1.3), {}),
+        ("v,R [pMpc/h],z_cluster", (VELOCITIES, RADII / 1.3, [0.3] * 3), {}),
+        ("v,R", (VELOCITIES, RADII / 1.3), {"radii": "physical", "parameters": {"redshift": 0.3}}),
+        ("cz,r_arcmin", (CZ, ARCMINUTES), {}),
+        ("z,sep [deg]", (CZ / C, ARCMINUTES / 60), {}),
+        ("cz,R", (CZ, 60 * ARCMINUTES), {"length_unit": "arcsec"}),
+    ],
+)
+def test_units_and_frames(tmp_path, headings, columns, given):
+    rows = [",".join(["A", *map(str, row)]) for row in np.transpose(columns)]
+    text = "\n".join([f"cluster,{headings}", *rows, rows[0].replace("A", "Total")])
+    (path := tmp_path / "table.csv").write_text(text, encoding="utf-8")
+    ((velocities, radii),) = read_members(path, Conventions(**given)).values()
+    np.testing.assert_allclose(velocities - velocities[1], VELOCITIES, atol=1e-6)
+    np.testing.assert_allclose(radii, RADII, rtol=2e-4)
+
+
+def test_an_option_cannot_contradict_a_heading(tmp_path):
+    (path := tmp_path / "table.txt").write_text("cz[km/s] r[cMpc/h]\n200 1\n500 2\n")
+    options = {"length_unit": "kpc/h", "velocity_unit": "m/s", "velocities": "rest"}
+    for name, value in (options | {"radii": "physical"}).items():
+        with pytest.raises(UserError, match="--" + name.replace("_", "-")):
+            read_members(path, Conventions(**{name: value}))
+
+
+def test_from_particles_in_memory_to_masses(model, tmp_path):
+    rng = np.random.default_rng(2)
+    counts = rng.integers(20, 60, 16)
+    pos, vel = np.concatenate([cluster(rng, 1e13 * n, n) for n in counts], axis=1)
+    pos = pos / 4 + np.repeat(10 + 12 * np.arange(16), counts)[:, None]
+    halos = find_halos(pos, 200, vel, 1e13, linking_length=0.06)
+    catalogue = halo_members(halos, pos, 200, vel)
+    output = tmp_path / "model.npz"
+    trained = train_cluster_masses([catalogue], output, mass_per_galaxy=1e13)
+    found = weigh_clusters(trained, {"A": rng.normal(0, 800, 100)})
+    assert found[0]["log10_mass_power_law"] == pytest.approx(np.log10(5.12e14), abs=0.2)
+    trained.save(output)
+    (notes := tmp_path / "notes.npz").write_text("mine")
+    for other in (model, notes):
+        with pytest.raises(UserError, match="no cluster model of these catalogues"):
+            train_cluster_masses([catalogue], other)
 
 
 def test_real_clusters_and_halos(data, model, tmp_path):
-    members = read_members(data / "clusters/rcausticmass_sample_data.txt", "Mpc", 0.7)
-    records = weigh_clusters(load_mass_model(model), members)
+    """A cluster of dispersion σ weighs 10¹⁵ (σ / 1000 km/s)³ M☉/h in the training halos."""
+    path = data / "clusters/rcausticmass_sample_data.txt"
+    records = weigh_clusters(model, path, length_unit="Mpc", h=0.7)
     assert sorted(one["cluster"] for one in records) == list("12345")
-    assert all(13.5 < one["log10_mass"] < 15.3 for one in records)
+    number, radius, velocity = np.loadtxt(path, skiprows=1, usecols=(1, 2, 3), unpack=True)
+    inside = (0.7 * radius < 1.6) & (abs(velocity) < 2500)
+    sigma = np.array([velocity[inside & (number == int(one["cluster"]))].std() for one in records])
+    expected = 15 + 3 * np.log10(sigma / 1000)
+    assert [one["log10_mass_power_law"] for one in records] == pytest.approx(expected, abs=0.06)
+    assert np.corrcoef([one["log10_mass"] for one in records], expected)[0, 1] > 0.85
     options = "--no-interlopers", "--least-mass=2e12", "--mass-per-galaxy=5e10", "--box-size=32"
     halos, output = data / "clusters/abacus_mini_halo_members.npz", tmp_path / "abacus.npz"
     found = json.loads(hpcosmo("clusters", "train", halos, "-o", output, *options, "--json").stdout)
@@ -110,8 +194,18 @@ def test_galaxy_counts_reach_the_poisson_limit(tmp_path):
     mean = 1 + mass / 1e13 * (7 / concentration)
     table = np.c_[np.arange(600), mass, concentration, rng.poisson(mean)]
     np.savetxt(path := tmp_path / "halos.csv", table, delimiter=",", header="id,Mvir,c,N_gal")
-    model = fit_occupation(path, None, [])
+    model = fit_galaxy_counts(path)
     assert model.properties == ["Mvir", "c"]
     assert model.rms_error < 1.4 * np.sqrt(mean.mean()) < model.rms_error_of_mean / 2
     printed = hpcosmo("clusters", "galaxies", path, "--apply", path).stdout.splitlines()
     assert np.median(np.abs(np.loadtxt(printed) / mean - 1)) < 0.25
+    columns = dict(zip(["id", "Mvir", "c", "N_gal"], table.T, strict=True))
+    np.testing.assert_allclose(model.predict(columns), np.loadtxt(printed), rtol=1e-3)
+
+
+def test_galaxy_counts_need_the_units_they_learnt(tmp_path):
+    table = np.c_[np.arange(1, 31), np.arange(30)]
+    for name, unit in {"a": "Msun", "b": "1e10 Msun"}.items():
+        np.savetxt(tmp_path / name, table, header=f"mass [{unit}] n_gal")
+    with pytest.raises(UserError, match="learnt from msun"):
+        fit_galaxy_counts(tmp_path / "a").predict(tmp_path / "b")

@@ -24,6 +24,7 @@ class Bands:
                 "fit; raise k_max, or use a larger box"
             )
         self.modes = np.bincount(self._band, self._bin_modes)
+        self.log_bias = -0.5 / self.modes  # the mean ln of a noisy power, less the ln of its mean
         self.k = self.average(k)
         self._shells = matching_shells(k, box_size)
         self.theory_k = self._shells.lengths * 2 * np.pi / box_size if self._shells else k

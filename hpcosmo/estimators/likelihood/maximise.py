@@ -29,7 +29,7 @@ def log_misfit(
 ) -> np.ndarray:
     """ln(measured / theory), less the amount by which the ln of a noisy power is biased."""
     theory = bands.average_theory(table.power(bands.theory_k, *parameters))
-    return np.log(band_power / theory) + 0.5 / bands.modes
+    return np.log(band_power / theory) - bands.log_bias
 
 
 def maximise(

@@ -1,0 +1,133 @@
+"""Measuring power spectra, and fitting them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from hpcosmo.api.ranks import ranks_of
+from hpcosmo.core.agreement import stated_or_given
+from hpcosmo.core.errors import UserError
+from hpcosmo.core.files import write_text
+from hpcosmo.cosmology.boltzmann import Matter
+from hpcosmo.cosmology.parameters import require_physical
+from hpcosmo.models.prediction import Prediction
+from hpcosmo.parallel.world import on_root
+from hpcosmo.pipeline.fit import fit_spectrum
+from hpcosmo.statistics.shells import Spectrum
+from hpcosmo.statistics.spectrum_file import format_spectrum
+from hpcosmo.statistics.stated_spectrum import of_arrays, read_spectrum
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+    from hpcosmo.snapshots.sources import Source
+
+
+def measure_power(
+    source: Source,
+    box_size: float | None = None,
+    *,
+    mesh: int | None = None,
+    scheme: str | None = None,
+    interlaced: bool = True,
+    output: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    comm: Intracomm | None = None,
+    **parameters: float,
+) -> Spectrum:
+    """The power spectrum of a snapshot, as `hpcosmo power` measures it.
+
+    - `source`: a path, an open snapshot, a simulation, or (n, 3) positions in Mpc/h
+    - `box_size`: in Mpc/h, if the source does not state it
+    - `mesh`: cells per side; 256, or a ready-made grid's own
+    - `scheme`: "ngp", "cic", "tsc" (the default) or "pcs"; of a ready-made grid, how it was made
+    - `interlaced`: whether a second, shifted mesh cancels aliases
+    - `output`: a text file to write. Only a spectrum of the same snapshot is replaced
+    - `device`: "auto", "cpu" or "cuda"
+    - `comm`: ranks that share the mesh
+    - `parameters`: `redshift`, `h`, `n_s` and other facts that the source does not state
+
+    The `Spectrum` carries those facts, so `fit` needs nothing more.
+    """
+    # Here, so that `fit` loads no compiled kernels.
+    from hpcosmo.pipeline.power import require_replaceable, snapshot_spectrum
+    from hpcosmo.snapshots.opening import ReadOptions, open_with
+    from hpcosmo.snapshots.sources import as_snapshot
+
+    ranks = ranks_of(comm)
+    if isinstance(source, str | os.PathLike):
+        source = open_with(
+            Path(source), ReadOptions(box_size, scheme=scheme, parameters=parameters)
+        )
+    snapshot = as_snapshot(source, box_size, **parameters)
+    if output is not None:
+        on_root(ranks, lambda: require_replaceable(Path(output), snapshot))
+    spectrum = snapshot_spectrum(snapshot, mesh, scheme, interlaced, device, ranks)
+    origin = {"snapshot": str(snapshot.path), "digest": on_root(ranks, lambda: snapshot.digest)}
+    spectrum = replace(spectrum, method=origin | spectrum.method)
+    if output is not None:
+        on_root(ranks, lambda: write_text(Path(output), format_spectrum(spectrum)))
+    return spectrum
+
+
+def fit(
+    k: ArrayLike | Spectrum | os.PathLike[str] | str,
+    power: ArrayLike | None = None,
+    box_size: float | None = None,
+    *,
+    modes: ArrayLike | None = None,
+    shot_noise: float | None = None,
+    matter: Matter | None = None,
+    k_max: float = 0.5,
+    theory: str | None = None,
+    column: str | None = None,
+    length_unit: str | None = None,
+    comm: Intracomm | None = None,
+    **parameters: float,
+) -> Prediction:
+    """Fit Ωm and σ8 to a matter power spectrum, as `hpcosmo fit` does.
+
+    - `k`, `power`: arrays in h/Mpc and (Mpc/h)³. Or give only `k`: a `Spectrum`, or a file's path
+    - `box_size`: in Mpc/h. It sets the errors, and the largest scale that counts
+    - `modes`: of each bin of the arrays; by default those of the box
+    - `shot_noise`: in (Mpc/h)³, and still in `power`
+    - `matter`: with massive neutrinos, whether the spectrum is the "total" (the default) or the
+      "cold" matter's
+    - `k_max`: the largest k to fit, in h/Mpc
+    - `theory`: "hmcode" (the default), "halofit" or "linear"
+    - `column`, `length_unit`: of a file, the power's heading or number, and a unit that it omits
+    - `comm`: ranks that share the CAMB runs
+    - `parameters`: `redshift`, `omega_b`, `h`, `n_s`, `w_0`, `w_a` and `m_nu`, which are held fixed
+
+    Whatever a `Spectrum` or a file states is used, and an argument that contradicts it is refused.
+    The result has `"omega_m"` and `"sigma_8"`, each with `value`, `error`, `at_bound` and
+    `covariance`. Both count any massive neutrinos.
+    """
+    require_physical(**parameters)
+    if targets := sorted(parameters.keys() & {"omega_m", "sigma_8"}):
+        raise UserError(f"{targets[0]} is what the fit finds; leave it out")
+    given = stated_or_given("", {}, parameters | {"box_size": box_size, "shot_noise": shot_noise})
+    is_file = isinstance(k, str | os.PathLike)
+    if not is_file and (column or length_unit):
+        raise UserError("column and length_unit are for files; give arrays in h/Mpc and (Mpc/h)³")
+    if not isinstance(k, str | os.PathLike | Spectrum):
+        if power is None:
+            raise UserError("give the power as well as k")
+        spectrum = replace(of_arrays("the spectrum", k, power, modes), facts=given)
+    elif power is not None or modes is not None:
+        raise UserError("a Spectrum or a file holds its own power and modes; name box_size=…")
+    elif isinstance(k, Spectrum):
+        # A ready-made grid's shot noise is unknown, and stands as 0.
+        own = {"box_size": k.box_size, "shot_noise": k.shot_noise}
+        stated = k.parameters | {name: value for name, value in own.items() if value}
+        spectrum = of_arrays("the spectrum", k.k, k.power, k.modes)
+        facts = stated_or_given(spectrum.source, stated, given)
+        spectrum = replace(spectrum, facts=facts, matter=k.matter)
+    else:
+        spectrum = read_spectrum(Path(k), given, length_unit, column)
+    return fit_spectrum(spectrum, k_max, theory, matter, comm)
