@@ -5,15 +5,23 @@ BIN := $(VENV)/bin
 
 CLUSTER_VENV ?= .venv-cluster
 BENCHMARK_VENV ?= .venv-bench
+LOWEST_VENV ?= .venv-lowest
 IMAGE ?= build/hpcosmo.sif
+IMAGE_MPIS ?= mpich openmpi
+UV := build/uv/bin/uv
 
-.PHONY: install demo test lint cluster test-cluster test-image benchmark benchmark-gpu clean
+# The newest is the last for which h5py and torch have wheels.
+PYTHON_VERSIONS := 3.11 3.12 3.13 3.14
+
+.PHONY: install demo test lint test-install test-lowest cluster test-cluster test-image
+.PHONY: benchmark benchmark-gpu clean
 
 install: $(VENV)/installed
 
 # Makes the environment $(1) with the extras $(2).
 define make_environment
-	@$(PYTHON) -c 'import sys; sys.exit("set PYTHON to Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] not in sys.argv)' $(PYTHON_VERSIONS) \
+		|| { echo "set PYTHON to a Python of one of these versions: $(PYTHON_VERSIONS)" >&2; exit 1; }
 	$(PYTHON) -m venv $(1)
 	$(1)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[$(2)]'
 endef
@@ -36,6 +44,25 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/python -m pip install --quiet uv
+
+test-install: $(UV)
+	.ci/resolve.sh $(UV) $(firstword $(PYTHON_VERSIONS)) $(lastword $(PYTHON_VERSIONS))
+
+# The tests, with each dependency at its floor in pyproject.toml. Downloads a CUDA build of torch.
+test-lowest: $(LOWEST_VENV)/installed
+	$(LOWEST_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
+
+$(LOWEST_VENV)/installed: pyproject.toml | $(UV)
+	$(PYTHON) -m venv $(LOWEST_VENV)
+	$(UV) pip compile pyproject.toml --quiet --python $(LOWEST_VENV) --extra mpich --extra cuda \
+		--resolution lowest-direct --only-binary :all: --no-deps >$(LOWEST_VENV)/floors.txt
+	$(UV) pip install --quiet --python $(LOWEST_VENV) --constraint $(LOWEST_VENV)/floors.txt \
+		--editable '.[$(LAPTOP_EXTRAS)]'
+	touch $@
+
 # An environment on the machine's own MPI, with Horovod and parallel h5py.
 cluster: $(CLUSTER_VENV)/installed
 
@@ -47,15 +74,18 @@ $(CLUSTER_VENV)/installed: pyproject.toml constraints.txt containers/build-mpi-p
 test-cluster:
 	tests/slurm/install-packages.sh
 	$(MAKE) cluster
-	shellcheck --external-sources .ci/run jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh benchmarks/*.sh tests/slurm/*.sh
+	shellcheck --external-sources .ci/run .ci/*.sh jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh benchmarks/*.sh tests/slurm/*.sh
 	$(CLUSTER_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile tests/slurm
 
 test-image:
 	tests/slurm/install-packages.sh
 	$(MAKE) install
 	command -v apptainer || test -d build/apptainer || micromamba create -qy -p build/apptainer -c conda-forge apptainer
-	export PATH="$$PATH:$(CURDIR)/build/apptainer/bin" && containers/build-sandbox.sh $(IMAGE) && \
-		HPCOSMO_TEST_IMAGE="$(abspath $(IMAGE))" $(BIN)/python -m pytest tests/image
+	export PATH="$$PATH:$(CURDIR)/build/apptainer/bin" HPCOSMO_TEST_IMAGE="$(abspath $(IMAGE))"; \
+	for mpi in $(IMAGE_MPIS); do \
+		containers/build-sandbox.sh $(IMAGE) $$mpi && \
+		HPCOSMO_TEST_IMAGE_MPI=$$mpi $(BIN)/python -m pytest tests/image || exit; \
+	done
 
 $(BENCHMARK_VENV)/installed: pyproject.toml constraints.txt
 	$(call make_environment,$(BENCHMARK_VENV),$(BENCHMARK_EXTRAS))
@@ -64,9 +94,9 @@ $(BENCHMARK_VENV)/installed: pyproject.toml constraints.txt
 benchmark: $(BENCHMARK_VENV)/installed
 	$(BENCHMARK_VENV)/bin/python benchmarks/run.py
 
-# Needs an NVIDIA card, and a torch that was built for it.
+# Needs an NVIDIA GPU, and a torch that was built for it.
 benchmark-gpu: install
 	$(BIN)/python benchmarks/gpu.py build/gpu.md
 
 clean:
-	rm -rf $(VENV) $(CLUSTER_VENV) $(BENCHMARK_VENV) build dist .*_cache .hypothesis
+	rm -rf $(VENV) $(CLUSTER_VENV) $(BENCHMARK_VENV) $(LOWEST_VENV) build dist .*_cache .hypothesis
