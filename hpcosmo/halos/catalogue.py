@@ -9,6 +9,7 @@ import numpy as np
 from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError, require_positive
 from hpcosmo.core.files import check_stamp, replacing, stamp
+from hpcosmo.core.progress import log
 from hpcosmo.cosmology.parameters import FACTS, require_physical
 from hpcosmo.halos.friends_of_friends import Halos
 from hpcosmo.snapshots.hdf5 import attributes, open_hdf5
@@ -88,6 +89,10 @@ def read_catalogue(path: Path, box_size: float | None, **parameters: float) -> C
     known = stated_or_given(path, stated, {"box_size": box_size, **parameters})
     if "box_size" not in known:
         raise UserError(f"{path}: does not state its box size; give --box-size in Mpc/h")
+    if "redshift" not in known:
+        if "made_by" in header:  # 'halos' found none in the snapshot
+            raise UserError(f"{path}: does not state its redshift; give --redshift")
+        log.warning("%s is taken to be at redshift 0; give --redshift if it is not", path)
     require_positive("the box size", box_size := known.pop("box_size"))
     return require_sound(path, Catalogue(mass, index, pos, vel, box_size, known))
 

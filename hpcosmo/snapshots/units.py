@@ -124,8 +124,3 @@ def as_unit(source: object, quantity: Quantity, unit: Unit | str) -> Unit:
             f"give --{quantity}-unit: {_KINDS[quantity].examples}"
         )
     return parsed
-
-
-def named_unit(source: object, name: str, h: float | None) -> float:
-    """A length unit given in words, in Mpc/h."""
-    return as_unit(source, "length", name).factor(source, "length", {} if h is None else {"h": h})

@@ -82,3 +82,10 @@ def test_a_catalogue_keeps_the_cosmology_and_is_replaced_only_from_its_own_snaps
     centres = open_snapshot(output)
     assert (centres.particles, centres.box_size, centres.parameters) == (1, BOX, known)
     assert centres.contents.only_groups
+
+
+def test_an_unknown_redshift_is_not_taken_for_zero(tmp_path):
+    find_halos(POSITIONS, BOX, 0 * POSITIONS, omega_m=0.3, output=tmp_path / "a.h5")
+    with pytest.raises(UserError, match="give --redshift"):
+        read_catalogue(tmp_path / "a.h5", None)
+    assert read_catalogue(tmp_path / "a.h5", None, redshift=2).redshift == 2

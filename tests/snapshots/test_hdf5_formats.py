@@ -3,9 +3,11 @@ import hdf5plugin
 import numpy as np
 import pytest
 
-from hpcosmo import UserError, open_snapshot, simulate
+from hpcosmo import Cosmology, UserError, open_snapshot, simulate
+from hpcosmo.nbody.simulation import Universe
 from hpcosmo.snapshots import gadget_hdf5
 from hpcosmo.snapshots.parts import total_counts
+from hpcosmo.snapshots.sources import as_snapshot
 from tests.writers import BOX, H, Sample, write_hdf5, write_virtual
 
 SAMPLE = Sample.random()
@@ -77,3 +79,12 @@ def test_written_snapshot_reads_back(cosmology, tmp_path):
     assert snapshot.contents.parameters == vars(cosmology) | {"redshift": 1}
     np.testing.assert_array_equal(snapshot.positions, universe.positions)
     np.testing.assert_allclose(snapshot.velocities, universe.velocities, rtol=1e-6)
+
+
+def test_the_whole_cosmology_is_kept_and_the_particles_are_the_cold_matter(tmp_path):
+    cosmology = Cosmology(omega_m=0.3, sigma_8=0.8, w_0=-0.9, w_a=0.2, m_nu=0.45639)
+    universe = Universe(SAMPLE.positions[1], SAMPLE.velocities[1], cosmology, BOX, 0.5)
+    gadget_hdf5.write(path := tmp_path / "snap.hdf5", universe, {})
+    for snapshot in map(as_snapshot, (path, universe)):
+        assert snapshot.parameters == vars(cosmology) | {"redshift": 0.5}
+        assert snapshot.masses.sum() == pytest.approx(0.29 * 2.77537e11 * BOX**3, rel=1e-5)
