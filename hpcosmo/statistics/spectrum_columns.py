@@ -36,7 +36,7 @@ _NOT_POWER = "imag im err error sigma std var shot noise phase ratio pi"
 class PowerColumn(NamedTuple):
     """A column that holds P, or factor × k^exponent × P, or a logarithm of that."""
 
-    index: int
+    position: int
     exponent: float = 0.0
     factor: float = 1.0
     matter: str | None = None
@@ -84,10 +84,10 @@ def find_columns(layout: Layout, chosen: str | None) -> tuple[int, PowerColumn, 
             "say with --column which holds the matter's P(k), with k in the first"
         )
     if len(powers) > 1 and powers[0].demerits == powers[1].demerits:
-        first, second = (layout.headings[column.index] for column in powers[:2])
+        first, second = (layout.headings[column.position] for column in powers[:2])
         raise UserError(
             f"{layout.path}: has both '{first}' and '{second}'; choose one with --column "
-            f"{powers[0].index + 1} or --column {powers[1].index + 1}"
+            f"{powers[0].position + 1} or --column {powers[1].position + 1}"
         )
     return k, powers[0], modes
 

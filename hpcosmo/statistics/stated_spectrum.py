@@ -81,7 +81,7 @@ def read_spectrum(
     if not names_k(layout) and notes.says_dimensionless(path, comments):
         power_column = dimensionless(power_column)
     headings = layout.headings or [""] * layout.width
-    k_heading, power_heading = headings[k_column], headings[power_column.index]
+    k_heading, power_heading = headings[k_column], headings[power_column.position]
 
     rows = [Row(row.line, list(map(real_part, row.cells))) for row in rows]
     rows, listed = _at_one_redshift(layout, rows, given.get("redshift"))
@@ -175,7 +175,7 @@ def _as_power(
     layout: Layout, rows: list[Row], column: PowerColumn, k: np.ndarray, unit: float
 ) -> np.ndarray:
     """P in (Mpc/h)³, from a column whose lengths are in `unit` Mpc/h."""
-    values = undo_logarithm(layout, column.index, _numbers(layout, rows, column.index))
+    values = undo_logarithm(layout, column.position, _numbers(layout, rows, column.position))
     with np.errstate(all="ignore"):  # at k = 0, which is dropped
         return values * unit ** (3 - column.exponent) / (column.factor * k**column.exponent)
 
@@ -186,7 +186,7 @@ def _has_quadrupole(layout: Layout, rows: list[Row], k: np.ndarray, power: Power
     if column is None:
         return False
     with np.errstate(all="ignore"):
-        ratios = _numbers(layout, rows, column) / _numbers(layout, rows, power.index)
+        ratios = _numbers(layout, rows, column) / _numbers(layout, rows, power.position)
     # On large scales redshift space gives about 0.5, before the fingers of God cancel it.
     usable = np.isfinite(ratios) & (k > 0)
     usable &= (k < 0.15) | (usable.cumsum() <= 8)

@@ -157,6 +157,7 @@ def test_faults_are_named(label, paths, table, cause):
     [
         ("model_{}.npy", "model,s8\n2,0.7\n0,0.5\n1,0.6\n"),
         ("pos{}.npy", "cosmology,s8\n7,0.9\n2,0.7\n0,0.5\n1,0.6\n"),
+        ("pos{}.npy", "s8,model\n0.7,2\n0.5,0\n0.6,1\n"),
         ("seed_{}.npy", "s8,seed\n0.7,2\n0.5,0\n0.6,1\n"),
         ("run_{}.npy", "id,run,s8\n0,2,0.7\n1,0,0.5\n2,1,0.6\n"),
         ("pos{}.npy", ",model,s8\n0,2,0.7\n1,0,0.5\n2,1,0.6\n"),

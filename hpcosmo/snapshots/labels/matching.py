@@ -81,20 +81,18 @@ def _readings_by_number(
         rows = [[number - first] if 0 <= number - first < len(table) else [] for number in numbers]
         return _Reading(rows, f"by position, counted from {first}")
 
-    # The unsure columns, with those of random seeds last.
     others = [column for column in table.identifiers if not column.is_index]
-    leading = [column for column in others if column.is_first and "seed" not in column.heading]
+    likely = [column for column in others if column.is_likely and "seed" not in column.heading]
     declared = [column for column in others if column.is_declared]
-    if sure := in_paths or declared or [one for one in leading if all(by_column(one).rows)]:
+    if sure := in_paths or declared or [one for one in likely if all(by_column(one).rows)]:
         return [by_column(column) for column in sure]
 
+    # Otherwise the rows' order or index decides, unless another column could be the numbers.
     readings = [by_column(column) for column in table.identifiers if column.is_index]
     if first_row is not None:
         rivals = [one for one in others if "seed" not in one.heading and all(by_column(one).rows)]
         return (readings or [by_position(first_row)]) + list(map(by_column, rivals))
-    rivals = [
-        one for one in others if any(by_column(one).rows) or (one in leading and not readings)
-    ]
+    rivals = [one for one in others if any(by_column(one).rows) or (one in likely and not readings)]
     may_start_at_one = min(numbers) > 0 and snapshots[0].header.stacked is None
     positions = [by_position(first) for first in range(1 + may_start_at_one)]
     return (readings or positions) + list(map(by_column, rivals))

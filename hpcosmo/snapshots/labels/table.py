@@ -13,6 +13,8 @@ _NAME_HEADINGS = (
     "name simname simulationname root sim simulation simid simulationid id run runid realization "
     "realisation snapshot file filename path folder dir directory"
 )
+# These usually name simulations too, but may also be labels.
+_LIKELY_HEADINGS = ("model", "modelid", "cosmology", "cosmo", "node", "case")
 # These may only count the rows.
 _INDEX_HEADINGS = ("index", "idx", "number", "num", "no", "row", "unnamed0", "")
 
@@ -23,7 +25,7 @@ class Identifier(NamedTuple):
     heading: str  # in the form of `plain_name`
     cells: list[str]
     is_text: bool
-    is_first: bool  # after any index
+    is_likely: bool  # it comes first, after any index, or has a heading such as 'model'
 
     @property
     def is_index(self) -> bool:
@@ -72,8 +74,9 @@ class ParameterTable:
             varies = 2 * len(set(cells)) > len(cells) or (n == first and len(set(cells)) > 1)
             if n == naming or (varies and not standard_name(headings[n])):
                 heading, is_text = plain_name(headings[n]), not (numeric[n] and cells)
+                is_likely = n == first or heading in _LIKELY_HEADINGS
                 self.identifiers.append(
-                    Identifier(heading, cells or columns[n], is_text, is_first=n == first)
+                    Identifier(heading, cells or columns[n], is_text, is_likely=is_likely)
                 )
 
     def __len__(self) -> int:
