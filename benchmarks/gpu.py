@@ -20,7 +20,7 @@ from training import TARGETS, Augmented, job_on, train_stock
 import hpcosmo
 from hpcosmo.core.files import write_text
 from hpcosmo.estimators.convnet.training import Trainer
-from hpcosmo.estimators.settings import PaperSettings
+from hpcosmo.estimators.convnet.settings import PaperSettings
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.particles import Step, take_step
@@ -62,8 +62,8 @@ def agreement() -> Iterator[Row]:
 
 
 def one_step(suite: Suite) -> Iterator[Row]:
-    settings, draw = suite.settings, suite.draws[0]
-    (universe,) = run_simulation(settings, draw.cosmology, draw.power, [0], gpu)
+    settings, (draw, power) = suite.settings, suite.cosmologies.solve(suite.cosmologies.draws[0])
+    (universe,) = run_simulation(settings, draw.cosmology, power, [0], gpu)
     potential = MeshPotential(settings.box_size, whole_force(settings.force_mesh, 1.0), gpu)
     psi = gpu.zeros((2, *universe.positions.shape))
 

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 
 from hpcosmo.api.ranks import ranks_of
 from hpcosmo.dataset.reader import Dataset
-from hpcosmo.pipeline.config import ConfigSource, Overrides, merged, name_of, overridden, parse_config, read_tables
+from hpcosmo.pipeline.config import (
+    ConfigSource,
+    Overrides,
+    merged,
+    name_of,
+    overridden,
+    parse_config,
+    read_tables,
+)
 from hpcosmo.pipeline.simulate import Suite, simulate_checks
 
 if TYPE_CHECKING:
@@ -40,7 +48,10 @@ def simulate_suite(
     tables = read_tables(config)
     if params is not None:
         tables = merged(tables, {"suite": {"params": os.fspath(params)}})
-    settings, comm = parse_config(overridden(tables, overrides, device), name_of(config)), ranks_of(comm)
+    settings, comm = (
+        parse_config(overridden(tables, overrides, device), name_of(config)),
+        ranks_of(comm),
+    )
     Suite(settings, comm).simulate(Path(output), None if snapshots is None else Path(snapshots))
     if checks is not None:
         simulate_checks(settings, Path(checks), comm)

@@ -23,6 +23,8 @@ from hpcosmo.cosmology.spectra import (
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
+LinearPower = Callable[[np.ndarray], np.ndarray]  # (Mpc/h)³ at k in h/Mpc
+
 AMPLITUDES = ("sigma_8", "ln_1e10_a_s")
 
 _LEAST_K_MAX = 4  # 1/Mpc; enough for σ8 to 10⁻⁴
@@ -130,10 +132,32 @@ class OwnSpectra:
         return replace(run, k_max=self._k_max).output()
 
 
-def initial_power(table: SpectrumTable, cosmology: Cosmology) -> Callable[[np.ndarray], np.ndarray]:
+def initial_power(table: SpectrumTable, cosmology: Cosmology) -> LinearPower:
     """The table's spectrum, carried from its redshift to 0 by the growth that a solver undoes."""
     growth = cosmology.growth_factor(table.redshift) if table.redshift else 1.0
     return lambda k: table.power(k, cosmology.omega_m, cosmology.sigma_8) / growth**2
+
+
+def excess_power(
+    power: LinearPower, cosmology: Cosmology, redshift: float, last_redshift: float
+) -> LinearPower:
+    """The spectrum of the field that is too much at `redshift`, in a run made for a later one.
+
+    `power` is that run's. Neutrinos cluster on the largest scales, so that those grow faster than
+    the solver has it, and were fainter before. This takes a CAMB run at each of the redshifts.
+    """
+    spectra = OwnSpectra([cosmology], k_needed=0.0)
+    then, last = (
+        initial_power(spectra.table(cosmology, z), cosmology) for z in (redshift, last_redshift)
+    )
+    return lambda k: power(k) * (1 - np.sqrt(then(k) / last(k))).clip(0) ** 2
+
+
+def excess_seconds(cosmology: Cosmology, outputs: int) -> float:
+    """The rough cost of `excess_power` over one simulation."""
+    return (
+        outputs * _seconds(cosmology.m_nu, _LEAST_K_MAX) if cosmology.m_nu and outputs > 1 else 0.0
+    )
 
 
 def _seconds(m_nu: float, k_max: float) -> float:

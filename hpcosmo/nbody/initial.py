@@ -7,9 +7,8 @@ import numpy as np
 
 from hpcosmo.compute.devices import HOST, Array, Device
 from hpcosmo.compute.threads import for_each
+from hpcosmo.cosmology.draws import LinearPower
 from hpcosmo.mesh.fourier import AnyGrid, frequencies, grid_on
-
-LinearPower = Callable[[np.ndarray], np.ndarray]
 
 
 def linear_density(

@@ -53,11 +53,12 @@ def integrate(
     for times in legs:
         kicked = a = times[0]
         for a_next in times[1:]:
-            solver.advance(a, kicked, kicked := (a + a_next) / 2, a_next)
+            midway = (a + a_next) / 2
+            solver.advance(a, kicked, midway, a_next)
             solver.find_forces()
-            a = a_next
+            a, kicked = a_next, midway
             after_step()
-        solver.advance(a, kicked, a, a)
+        solver.advance(a, kicked, a, a)  # the last half kick, with no drift
         positions, velocities = solver.positions, solver.momenta
         if times is not legs[-1]:
             positions, velocities = copied(positions), copied(velocities)

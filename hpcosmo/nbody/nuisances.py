@@ -8,7 +8,7 @@ from hpcosmo.nbody.settings import SimulationSettings
 
 
 class Family(NamedTuple):
-    """Numbers are multiples of the suite's own settings."""
+    """A kind of run. Numbers are multiples of the suite's own settings; ranges are log-uniform."""
 
     name: str
     solver: str
@@ -59,7 +59,8 @@ def draw_settings(
     base: SimulationSettings, family: Family, rng: np.random.Generator
 ) -> SimulationSettings:
     """Options that `base` sets, such as its sharpening, stay as they are."""
-    steps, start = np.exp(rng.uniform(*np.log([family.steps, family.start]).T))
+    low, high = np.log([family.steps, family.start]).T
+    steps, start = np.exp(rng.uniform(low, high))
     options = {
         "sharpening": rng.uniform(0.3, 1.3),
         "lattice_offset": tuple(rng.uniform(0, _LARGEST_OFFSET, 3)),

@@ -6,16 +6,16 @@ from typing import Unpack
 
 import numpy as np
 
-from hpcosmo.compute.devices import HOST, Device
+from hpcosmo.compute.devices import HOST, Array, Device
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import progress
 from hpcosmo.cosmology.cosmology import Cosmology
-from hpcosmo.cosmology.draws import OwnSpectra, initial_power
+from hpcosmo.cosmology.draws import LinearPower, OwnSpectra, excess_power, initial_power
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.cola import Cola
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
-from hpcosmo.nbody.initial import LinearPower, linear_density, lpt_displacements
+from hpcosmo.nbody.initial import linear_density, lpt_displacements
 from hpcosmo.nbody.leapfrog import Solver, integrate, schedule
 from hpcosmo.nbody.p3m.solver import Gravity, P3m
 from hpcosmo.nbody.particles import HUBBLE_VELOCITY, add_lpt, lattice
@@ -99,8 +99,16 @@ def run_simulation(
     redshifts = settings.output_redshifts(cosmology)
     growth, device = Growth(cosmology), device if settings.solver == "cola" else HOST
     outputs = integrate(_start(settings, growth, power, seed, device), _legs(settings, redshifts))
-    for redshift, state in zip(redshifts, outputs, strict=True):
-        yield Universe(*state, cosmology, settings.box_size, redshift)
+    for redshift, (positions, velocities) in zip(redshifts, outputs, strict=True):
+        if cosmology.m_nu and redshift != redshifts[-1]:
+            # The start was chosen for the last output, and earlier ones have too much power.
+            excess = excess_power(power, cosmology, redshift, redshifts[-1])
+            psi, a = _displacements(settings, excess, seed, device), 1 / (1 + redshift)
+            first_order = np.array([1.0, 0.0])
+            add_lpt(positions, 1.0, psi, -first_order * growth.factors(a), settings.box_size)
+            add_lpt(velocities, 1.0, psi, -first_order * growth.momenta(a) * HUBBLE_VELOCITY / a)
+            del psi
+        yield Universe(positions, velocities, cosmology, settings.box_size, redshift)
 
 
 def evolve_particles(
@@ -136,6 +144,22 @@ def _gravity(settings: SimulationSettings, count: int) -> Gravity:
     return Gravity(count, settings.box_size, mesh, settings.reach, softening)
 
 
+def _displacements(
+    settings: SimulationSettings, power: LinearPower, seed: Sequence[int], device: Device
+) -> Array:
+    density = linear_density(
+        power,
+        settings.box_size,
+        settings.particles,
+        seed,
+        fixed_amplitude=settings.fixed_amplitude,
+        invert_phases=settings.invert_phases,
+        cutoff=settings.initial_cutoff,
+        device=device,
+    )
+    return lpt_displacements(density, settings.box_size, bool(settings.initial_differences))
+
+
 def _start(
     settings: SimulationSettings,
     growth: Growth,
@@ -145,18 +169,7 @@ def _start(
 ) -> Solver:
     a = 1 / (1 + settings.initial_redshift)
     box_size, size, mesh = settings.box_size, settings.particles, settings.force_mesh
-    density = linear_density(
-        power,
-        box_size,
-        size,
-        seed,
-        fixed_amplitude=settings.fixed_amplitude,
-        invert_phases=settings.invert_phases,
-        cutoff=settings.initial_cutoff,
-        device=device,
-    )
-    psi = lpt_displacements(density, box_size, bool(settings.initial_differences))
-    del density
+    psi = _displacements(settings, power, seed, device)
     # Half a cell off the nodes, CIC responds smoothly to small displacements.
     offset = np.array(settings.lattice_offset or [0.5] * 3) * settings.cell_size
     positions = lattice(size, box_size, offset, device)

@@ -13,11 +13,18 @@ import numpy as np
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.cosmology.distributions import Uniform
-from hpcosmo.cosmology.draws import AMPLITUDES, Draw, OwnSpectra, SharedSpectra, initial_power
+from hpcosmo.cosmology.draws import (
+    AMPLITUDES,
+    Draw,
+    LinearPower,
+    OwnSpectra,
+    SharedSpectra,
+    excess_seconds,
+    initial_power,
+)
 from hpcosmo.cosmology.parameters import naming
 from hpcosmo.cosmology.prior import Prior
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
-from hpcosmo.nbody.initial import LinearPower
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.suite_settings import Stream, SuiteSettings
 from hpcosmo.pipeline.suite_table import SuiteTable
@@ -69,7 +76,9 @@ class SuiteCosmologies:
     @property
     def camb_seconds(self) -> float:
         """The rough cost on one core, with nothing in the cache."""
-        return (self._own or self._shared).seconds
+        cosmologies, outputs = {draw.cosmology for draw in self.draws}, self._settings.outputs
+        at_outputs = sum(excess_seconds(cosmology, outputs) for cosmology in cosmologies)
+        return (self._own or self._shared).seconds + at_outputs
 
     def prepare(self, comm: Intracomm) -> None:
         """Make the table that all the runs share, if one serves them all. Collective."""

@@ -6,7 +6,7 @@ import camb
 import numpy as np
 import pytest
 
-from hpcosmo import Cosmology, UserError, power_spectrum, simulate
+from hpcosmo import Cosmology, UserError, power_spectrum, simulate, simulate_epochs
 from hpcosmo.cosmology.growth import Growth
 
 REDSHIFTS = [3.0, 1.0, 0.0]
@@ -83,6 +83,16 @@ def test_simulations_follow_the_cold_matter_at_their_output(reference, cosmology
     cold *= (0.08 / reference.get_sigma8_0()) ** 2
     expected = cold.mean() / faint[1].linear_power(k, 3).mean()
     assert found.power[0] / plain.power[0] == pytest.approx(expected, rel=0.01)
+
+
+def test_an_early_output_is_what_a_run_to_it_gives():
+    """Scale-independent growth alone would give it 5% more power, on these scales."""
+    faint = replace(BOTH, sigma_8=0.08)
+    early, _ = simulate_epochs(faint, 3000, 24, steps=2, redshifts=[3, 0])  # one step to each
+    alone = simulate(faint, 3000, 24, steps=1, redshift=3)
+    found, expected = (power_spectrum(one.positions, 3000, 24).power[:3] for one in (early, alone))
+    np.testing.assert_allclose(found, expected, rtol=0.003)
+    assert early.velocities.std() == pytest.approx(alone.velocities.std(), rel=0.003)
 
 
 @pytest.mark.parametrize(
