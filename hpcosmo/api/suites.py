@@ -48,10 +48,8 @@ def simulate_suite(
     tables = read_tables(config)
     if params is not None:
         tables = merged(tables, {"suite": {"params": os.fspath(params)}})
-    settings, comm = (
-        parse_config(overridden(tables, overrides, device), name_of(config)),
-        ranks_of(comm),
-    )
+    settings = parse_config(overridden(tables, overrides, device), name_of(config))
+    comm = ranks_of(comm)
     Suite(settings, comm).simulate(Path(output), None if snapshots is None else Path(snapshots))
     if checks is not None:
         simulate_checks(settings, Path(checks), comm)
