@@ -30,7 +30,7 @@ class LengthUnit(NamedTuple):
         if self.per_h:
             return self.megaparsecs
         if h is None:
-            raise UserError(f"{source}: its lengths are not in units of 1/h; give --h")
+            raise UserError(f"{source}: its unit of length is Mpc or kpc, without h; give --h")
         return self.megaparsecs * h
 
 

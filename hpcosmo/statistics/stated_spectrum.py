@@ -113,7 +113,7 @@ def read_spectrum(
         power = power + facts.get("shot_noise", 0.0)
 
     spectrum = of_arrays(path, k, power, modes, lambda row: f"line {rows[row].line}")
-    if (own := own_notes(path)) is not None:  # its name says nothing that `power` did not know
+    if (own := own_notes(path)) is not None:  # `power` wrote down what it measured
         return replace(spectrum, facts=facts, matter=str(own.get("matter", "")) or None)
     in_redshift_space = _has_quadrupole(layout, rows, k, power_column)
     matters = [power_column.matter, notes.stated_matter(path, comments)]

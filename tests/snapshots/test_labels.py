@@ -88,6 +88,14 @@ def test_lone_snapshot_and_stacked_grids(label):
     assert labels["sigma_8"].tolist() == [1, 1.01]
 
 
+def test_a_stack_takes_only_its_own_set(label):
+    table = numbered("LH_{}") + "CV_0 0.5\nCV_1 0.6\n"
+    labels, _ = label(["Grids_CV_128.npy"] * 2, table, stacked=[0, 1])
+    assert labels["sigma_8"].tolist() == [0.5, 0.6]
+    with pytest.raises(UserError, match="has no row"):
+        label(["Grids_CV_128.npy"] * 2, numbered("LH_{}"), stacked=[0, 1])
+
+
 def test_counting_from_zero_or_one_is_not_guessed(label):
     paths = ["sim1.npy", "sim2.npy"]
     with pytest.raises(UserError, match="--first-row"):
@@ -163,6 +171,7 @@ def test_faults_are_named(label, paths, table, cause):
         ("pos{}.npy", ",model,s8\n0,2,0.7\n1,0,0.5\n2,1,0.6\n"),
         ("box_{}.npy", "s8,tag\n0.7,box_2\n0.5,box_0\n0.6,box_1\n"),
         ("pos{}.npy", "seed s8\n4321 0.5\n99 0.6\n7000 0.7\n"),
+        ("pos{}.npy", "f_NL s8\n-100 0.5\n0 0.6\n100 0.7\n"),
         ("pos{}.npy", "s8 steps\n0.5 10\n0.6 20\n0.7 30\n"),
         ("pos{}.npy", "#\n# s8 h\n#\n0 0.5 0.7\n1 0.6 0.7\n2 0.7 0.7\n"),
         ("pos{}.npy", "s8 h\n5 0.9 0.7\n2 0.7 0.7\n0 0.5 0.7\n1 0.6 0.7\n"),
@@ -202,9 +211,11 @@ def test_headers_choose_among_readings(label):
 
 @pytest.mark.parametrize("name", ["", "{}", "sim{}"])
 @pytest.mark.parametrize("dated", [False, True])
-@pytest.mark.parametrize("file", ["snap_{:03}.npy", "box_{:04}.hdf5", "run_{:03}"])
+@pytest.mark.parametrize(
+    "file", ["/snap_{:03}.npy", "/box_{:04}.hdf5", "/run_{:03}", "_snap{}.npy"]
+)
 def test_outputs_in_a_folder_for_each_simulation(label, file, dated, name):
-    paths = [f"sim{n}/{file.format(output)}" for n in (0, 7) for output in (1, 2, 3)]
+    paths = [f"sim{n}{file.format(output)}" for n in (0, 7) for output in (1, 2, 3)]
     headers = at_redshifts(1, 0, 0) * 2 if dated else None
     labels, simulations = label(paths, numbered(name), headers=headers)
     assert labels["sigma_8"].tolist() == [1] * 3 + [1.07] * 3

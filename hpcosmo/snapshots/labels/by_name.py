@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hpcosmo.snapshots.labels.paths import SUFFIX, Located, Words, words
 
 # What may follow a name's last number only in a longer name: sim_1b, or CAMELS' 1P_1_5, 1P_1_n5.
-_CONTINUATION = re.compile(r"[a-z](?![a-z\d=])|[_-]n?(0|[1-9]\d?)(?![\d.])")
+_CONTINUATION = re.compile(r"[a-z](?![a-z\d=])|[_-]n?\d(?![\d.])")
 
 
 class _Match(NamedTuple):

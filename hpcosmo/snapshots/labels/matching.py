@@ -1,7 +1,7 @@
 """Giving each snapshot the row of a table that names it, and refusing where that is unclear."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from hpcosmo.core.agreement import agree
@@ -73,8 +73,10 @@ def _readings_by_number(
 
     def by_column(column: Identifier) -> _Reading:
         rows = defaultdict(list)
+        eligible = _rows_for_stack(snapshots, column) if column.is_text else range(len(table))
         for row, cell in enumerate(column.cells):
-            rows[words(cell)[-1:]].append(row)
+            if row in eligible:
+                rows[words(cell)[-1:]].append(row)
         return _Reading([rows[number,] for number in numbers], f"by the column '{column.heading}'")
 
     def by_position(first: int) -> _Reading:
@@ -96,6 +98,15 @@ def _readings_by_number(
     may_start_at_one = min(numbers) > 0 and snapshots[0].header.stacked is None
     positions = [by_position(first) for first in range(1 + may_start_at_one)]
     return (readings or positions) + list(map(by_column, rivals))
+
+
+def _rows_for_stack(snapshots: Sequence[Located], column: Identifier) -> Container[int]:
+    """Of names such as LH_0 and CV_0, the rows that a stack's indices can mean."""
+    indices = {one.header.stacked for one in snapshots}
+    in_path = {"sim", "simulation", "run", "model", *words(" ".join(snapshots[0].parts[-3:]))}
+    named = {row for row, cell in enumerate(column.cells) if in_path.issuperset(words(cell)[:-1])}
+    is_for_all = None in indices or (not named and len(indices) == len(column.cells))
+    return range(len(column.cells)) if is_for_all else named
 
 
 def _suits_headers(reading: _Reading, snapshots: Sequence[Located], table: ParameterTable) -> bool:

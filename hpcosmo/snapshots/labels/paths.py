@@ -40,6 +40,12 @@ class Located:
         found = self.own > 1 and _SIMULATION_FOLDER.fullmatch(self.parts[-2])
         return int(found[1]) if found else None
 
+    @property
+    def output(self) -> Words:
+        """The output numbers in its path, with the words before them."""
+        found = [match[0] for part in self.parts for match in _OUTPUT.finditer(part)]
+        return words(" ".join(found + _PADDED.findall(self.parts[-1])))
+
     def without_epoch(self, outputs: bool) -> tuple[str, ...]:
         """The parts less their redshifts and, if `outputs`, less their output numbers."""
         parts = [_EPOCH.sub(" ", part) for part in self.parts]
@@ -123,9 +129,9 @@ def numbers_in_paths(snapshots: Sequence[Located], table_rows: int) -> tuple[str
     if len(groups) == 1:
         in_one_simulation = not dated and snapshots[0].folder_number is not None
         return None if in_one_simulation else _varying_number(with_outputs)
-    names_recur = len({parts[-1] for parts in with_outputs}) < count
+    outputs_recur = len({one.output for one in snapshots}) < count
     row_for_each_file = dated and table_rows >= len(set(with_outputs))
-    if doubtful and (row_for_each_file or not names_recur):
+    if doubtful and (row_for_each_file or not outputs_recur):
         return _varying_number(with_outputs)
     return _varying_number([one.without_epoch(outputs=True) for one in snapshots])
 

@@ -97,7 +97,7 @@ class ParameterTable:
         return standard_parameters(self.place(row), given)
 
     def _whole_numbers(self, column: int) -> list[str]:
-        """A column's cells as plain integers, also if written like 2.0; none if any is a fraction.
+        """A column's cells as plain integers, also if written like 2.0; none if any cannot count.
 
         Cells that are no numbers are left as they are.
         """
@@ -108,7 +108,7 @@ class ParameterTable:
             except UserError:
                 cells.append(row.cells[column])
                 continue
-            if not value.is_integer():
+            if not value.is_integer() or value < 0:
                 return []
             cells.append(str(int(value)))
         return cells
