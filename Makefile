@@ -77,6 +77,7 @@ test-cluster:
 	shellcheck --external-sources .ci/run .ci/*.sh jobs/*.sh jobs/*.slurm jobs/sites/*.sh containers/*.sh benchmarks/*.sh tests/slurm/*.sh
 	$(CLUSTER_VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile tests/slurm
 
+test-image: export APPTAINER_MKSQUASHFS_ARGS ?= -comp gzip -Xcompression-level 1
 test-image:
 	tests/slurm/install-packages.sh
 	$(MAKE) install

@@ -33,7 +33,8 @@ if [[ -z ${HDF5_DIR:-}${HDF5_PKGCONFIG_NAME:-} ]]; then
 fi
 
 # Wheels take minutes to build, so they are kept for each combination of what they link to.
-key=$({ echo "$stack"; cat "$constraints"; env | grep -E '^(HDF5|HOROVOD)_' | sort; } | cksum)
+pins=$(grep -E '^(h5py|horovod|mpi4py|numpy)==' "$constraints")
+key=$({ echo "$stack" "$pins"; env | grep -E '^(HDF5|HOROVOD)_' | sort; } | cksum)
 wheels=${HPCOSMO_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/hpcosmo}/wheels/${key%% *}
 mkdir -p "$wheels"
 build() {
