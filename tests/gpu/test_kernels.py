@@ -7,7 +7,9 @@ import pytest
 import torch
 
 import hpcosmo as api
+from hpcosmo.estimators.estimator import Workload
 from hpcosmo.pipeline.config import load_config
+from hpcosmo.pipeline.cost import training_cost
 from hpcosmo.pipeline.device import require_room, require_room_to_train
 from tests.support import hpcosmo, python, refusal, settings
 
@@ -125,4 +127,5 @@ def test_a_job_too_large_for_the_gpu_is_told_what_fits():
     require_room(load_config("paper", [f"suite.particles={fitting}"]), 14e9)
     redshift = load_config("paper-redshift")
     with pytest.raises(api.UserError, match="features would fit for double_basis"):
-        require_room_to_train(redshift, ["double_basis"], redshift.binning.in_box(128), 2e9, 1)
+        work = Workload(redshift.binning.in_box(128), 100, 1)
+        require_room_to_train("double_basis", training_cost(redshift, "double_basis", work), 2e9)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from hpcosmo import open_dataset
+from hpcosmo import UserError, open_dataset
 from hpcosmo.dataset.splits import Split
 from hpcosmo.estimators.convnet.batches import Batches
 from hpcosmo.estimators.convnet.feed import Feed
+from hpcosmo.estimators.convnet.settings import ConvnetSettings
 from hpcosmo.estimators.convnet.training import Trainer
-from hpcosmo.estimators.protocol import TrainingJob
-from hpcosmo.estimators.settings import ConvnetSettings, RuntimeSettings
+from hpcosmo.estimators.job import RuntimeSettings, TrainingJob
 from hpcosmo.parallel.world import load_mpi
 from hpcosmo.sets.streaming import StreamedRidge
 from hpcosmo.statistics.summaries import summarise
@@ -36,7 +36,7 @@ def test_bfloat16_training_follows_float32s_and_resumes_from_it(tiny_run, tmp_pa
 
     def train(where, route, name, epochs):
         split, comm = Split(cubes[:9], cubes[9:], cubes[:0]), load_mpi().COMM_SELF
-        context = tmp_path / name, RuntimeSettings(gradients="ddp"), torch.device(where), dict, {}
+        context = tmp_path / name, RuntimeSettings(gradients="ddp"), torch.device(where)
         job = TrainingJob(dataset, split, ["sigma_8"], 0, comm, *context)
         trainer = Trainer(job, ConvnetSettings(epochs=epochs, width=8), 8, labels, route)
         trainer.run()
@@ -47,6 +47,24 @@ def test_bfloat16_training_follows_float32s_and_resumes_from_it(tiny_run, tmp_pa
     (tmp_path / "copy").write_bytes((tmp_path / "exact").read_bytes())
     longer = train("cpu", "host", "exact", 8)
     np.testing.assert_allclose(train(device, "streamed", "copy", 8), longer, atol=0.05)
+
+
+def test_the_checkpoint_of_another_network_is_refused(tiny_run, tmp_path):
+    dataset, cubes, path = open_dataset(tiny_run / "dataset.h5"), np.arange(11), tmp_path / "a.pt"
+    job = TrainingJob(
+        dataset,
+        Split(cubes[:9], cubes[9:], cubes[:0]),
+        targets=["sigma_8"],
+        seed=0,
+        comm=load_mpi().COMM_SELF,
+        checkpoint=path,
+        runtime=RuntimeSettings(gradients="ddp"),
+        device=torch.device("cpu"),
+    )
+    Trainer(job, ConvnetSettings(epochs=0.1, width=4), 8, job.labels).run()
+    with pytest.raises(UserError, match=r"a\.pt: the checkpoint is damaged, or was not saved by"):
+        Trainer(job, ConvnetSettings(epochs=0.1, width=8), 8, job.labels)
+    Trainer(job, ConvnetSettings(epochs=0.1, width=4), 8, job.labels).run()  # nothing was left open
 
 
 @pytest.mark.parametrize("device", [GPU])

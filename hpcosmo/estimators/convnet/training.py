@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -86,7 +88,8 @@ class Trainer:
         self.step = 0
         self.curve: list[list[float]] = []  # epoch, training loss, validation loss
         self.losses: list[float] = []  # since the curve's last point
-        batch_size = self._resume() or global_batch(settings, comm.size)
+        with self._closing_on_failure():
+            batch_size = self._resume() or global_batch(settings, comm.size)
         shifted = not settings.follows_paper
         self.batches = Batches(
             job.dataset.geometry.grid, job.split.train, size, batch_size, shifted, job.seed
@@ -96,6 +99,23 @@ class Trainer:
         self.next_checkpoint = time.monotonic() + _LEAST_CHECKPOINT_SECONDS
 
     def run(self) -> nn.Module:
+        with self._closing_on_failure():
+            self._train()
+        self.exchange.close()
+        return self.network
+
+    @contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
+        """So that a Python session can train again. Closing may wait for the other ranks."""
+        try:
+            yield
+        except BaseException as error:
+            on_every_rank = self.job.comm.size == 1 or isinstance(error, UserError | Stopped)
+            if on_every_rank:
+                self.exchange.close()
+            raise
+
+    def _train(self) -> None:
         comm, batch_size = self.job.comm, self.batches.batch_size
         log.info(
             "training with %s on %d × %s, batch %d, from step %d",
@@ -121,8 +141,6 @@ class Trainer:
                 advance()
         if self.settings.follows_paper:
             self._settle_statistics(share)
-        self.exchange.close()
-        return self.network
 
     @torch.no_grad()
     def _settle_statistics(self, share: range) -> None:
@@ -163,7 +181,6 @@ class Trainer:
         if stopping or saving or self.step == self.steps:
             on_root(comm, self._save)
         if stopping:
-            self.exchange.close()
             raise Stopped
 
     def _extend_curve(self) -> None:
