@@ -5,10 +5,11 @@
 SAMPLE is window, whole-range or tuning. The fit's error model was chosen on `tuning`, which
 shares no spectrum with the others.
 
-    python benchmarks/quijote_fit.py quijote_neutrino_hypercube.npz random:COUNT [ignored]
+    python benchmarks/quijote_fit.py quijote_neutrino_hypercube.npz random:COUNT [READING]
 
-takes the first COUNT of a seeded shuffle, and holds each run's w and neutrino mass fixed too,
-unless they are `ignored`.
+takes the first COUNT of a seeded shuffle, and holds each run's w and neutrino mass fixed too.
+READING is total or cold, for the matter that the spectra are taken to hold, or ignored, which
+leaves out those two parameters.
 """
 
 import sys
@@ -40,17 +41,18 @@ def sample_rows(parameters: np.ndarray, sample: str) -> np.ndarray:
     return {"window": np.flatnonzero(window), "whole-range": whole_range, "tuning": tuning}[sample]
 
 
-def main(path: str, sample: str = "window", beyond_lcdm: str = "held") -> None:
+def main(path: str, sample: str = "window", reading: str = "total") -> None:
     comm = start_mpi()
     data = dict(np.load(path))
     rows = sample_rows(data["params"], sample)
     k = data.get("k", Shells(data["power"].shape[1]).mean_k(BOX_SIZE))
-    left_out = {*TARGETS, *(("m_nu", "w_0") if beyond_lcdm == "ignored" else ())}
+    left_out = {*TARGETS, *(("m_nu", "w_0") if reading == "ignored" else ())}
+    matter = "cold" if reading == "cold" else "total"
 
     def fit_row(row: int) -> Prediction:
         known = zip(COLUMNS, data["params"][row].tolist(), strict=False)
         held = {name: value for name, value in known if name not in left_out}
-        return fit(k, data["power"][row], BOX_SIZE, redshift=0, matter="total", **held)
+        return fit(k, data["power"][row], BOX_SIZE, redshift=0, matter=matter, **held)
 
     fits = map_over_ranks(comm, rows, fit_row, "fit")
     if comm.rank == 0:

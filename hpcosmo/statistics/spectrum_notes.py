@@ -18,7 +18,7 @@ _BOX = re.compile(
     r"(?P<after> *[\[(]?(?:h\S* ?)?[cp]?[kmg]pc\S*(?: h\S+)?)?"
 )
 # SWIFT's files of single foldings have these numbers on the next line.
-_SPACED = re.compile(rf"(?<!initial )(redshift|shot[ _]?noise)(?: \[.*\]\n| )({NUMBER})(?![\d:/])")
+_SPACED = re.compile(rf"(?<!initial )(redshift|shot_noise)(?: \[.*\]\n| )({NUMBER})(?![\d:/])")
 _SPECTRUM = r"(?:auto[ -]?|cross[ -]?)?(?:power|spectrum|p ?\(k\)|pk)"
 _TRACERS = {
     "halos": r"halo(?:e?s)?(?![ -]model)|fof|subhalos?",
@@ -37,12 +37,13 @@ _NAMED_MATTER |= dict.fromkeys(("g", "s", "bh"), "gas or stars") | {"h": "halos"
 
 def stated_facts(path: Path, comments: str, given: Mapping[str, float]) -> dict[str, float]:
     """The comments' cosmology, redshift and shot noise. `given` picks among several values."""
-    spaced = [(name, as_number(value)) for name, value in _SPACED.findall(comments.lower())]
-    values = defaultdict(list)
-    for name, value in named_numbers(re.sub(r"(?i)shot noise", "shot_noise", comments)) + spaced:
-        name = "scale_factor" if name == "a" else name
-        if known := "shot_noise" if re.fullmatch(r"(?i)shot.?noise", name) else standard_name(name):
-            values[known].append((name, value))
+    text = re.sub(r"(?i)shot[ _-]?noise", "shot_noise", comments)
+    spaced = [(name, as_number(value)) for name, value in _SPACED.findall(text.lower())]
+    values = defaultdict(list)  # by the project's name: each spelling with its value
+    for spelling, value in named_numbers(text) + spaced:
+        spelling = "scale_factor" if spelling == "a" else spelling
+        if known := spelling if spelling == "shot_noise" else standard_name(spelling):
+            values[known].append((spelling, value))
     chosen = {}
     for known, pairs in values.items():
         pairs = [pair for pair in pairs if agree(pair[1], given.get(known, pair[1]))] or pairs[:1]
@@ -52,7 +53,7 @@ def stated_facts(path: Path, comments: str, given: Mapping[str, float]) -> dict[
                 f"{path}: its comments give {known} as {numbers[0]:g} and {numbers[-1]:g}; "
                 f"say which with {option_name(known)}"
             )
-        chosen[pairs[0][0] if known != "shot_noise" else known] = pairs[0][1]
+        chosen.update(pairs[:1])
     facts = standard_parameters(path, chosen)
     return {name: facts[name] for name in facts.keys() & {*FACTS, "shot_noise"}}
 
@@ -62,6 +63,8 @@ def stated_box(path: Path, comments: str, own_unit: float, h: float | None) -> f
     sides = []
     for found in _BOX.finditer(plain_text(comments)):
         unit = length_unit_in(found["before"] or found["after"] or "")
+        if not unit and re.match(r"box (of )?\d", found[0]):  # 'box 3' may only number it
+            continue
         scale = unit.in_mpc_per_h(path, h) if unit else own_unit
         text = found["sides"].replace(",", " ") if "]" in found["sides"] else found["sides"]
         sides += [scale * as_number(side) for side in re.findall(NUMBER, text)]

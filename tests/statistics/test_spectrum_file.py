@@ -140,6 +140,7 @@ def test_units_and_quantities(tmp_path, header, columns):
         ("BoxSize = [500. 500. 500.]\nshotnoise = 2.5", "a", {"box_size": 500, "shot_noise": 2.5}),
         ("boxsize = [5.0e+02,5.0e+02,5.0e+02]", "a", {"box_size": 500}),
         ("grid 64, box 32.0 Mpc/h, on 2024-01-02 at 10:30", "a", {"box_size": 32}),
+        ("from box 3", "a", {}),
         ("Lbox = 1 Gpc, H0 = 70\nk P", "a", {"box_size": 700, "h": 0.7}),
         (
             "ns=0.9 w0=-0.9 wa = 0.1, Mnu: 0.2",
