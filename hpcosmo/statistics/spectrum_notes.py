@@ -44,7 +44,7 @@ def stated_facts(path: Path, comments: str, given: Mapping[str, float]) -> dict[
         spelling = "scale_factor" if spelling == "a" else spelling
         if known := spelling if spelling == "shot_noise" else standard_name(spelling):
             values[known].append((spelling, value))
-    chosen = {}
+    chosen: dict[str, float] = {}
     for known, pairs in values.items():
         pairs = [pair for pair in pairs if agree(pair[1], given.get(known, pair[1]))] or pairs[:1]
         numbers = sorted(value for _, value in pairs)
