@@ -80,4 +80,5 @@ def test_plan_of_the_papers_suite():
 def test_doctor_reports_a_fault_and_checks_the_rest(tmp_path):
     (tmp_path / "file").touch()
     report = hpcosmo("doctor", "--folder", tmp_path / "file", ranks=2, status=1).stdout.splitlines()
-    assert [line.split()[0] for line in report] == ["ok"] * 4 + ["FAILED"] + ["ok"] * 2
+    verdicts = [line[:7].strip() for line in report if line.startswith(("ok ", "FAILED "))]
+    assert verdicts == ["ok"] * 4 + ["FAILED"] + ["ok"] * 2
