@@ -48,7 +48,11 @@ def members(kind):
         for name in vars(base) if base.__module__.startswith("hpcosmo") else ():
             member = inspect.getattr_static(kind, name)
             function = next(
-                (getattr(member, key) for key in ("__func__", "fget", "func") if hasattr(member, key)),
+                (
+                    getattr(member, key)
+                    for key in ("__func__", "fget", "func")
+                    if hasattr(member, key)
+                ),
                 member,
             )
             own = member is vars(base)[name] and inspect.isfunction(function)

@@ -1,4 +1,11 @@
 from . import sets as sets
+from .api.clusters import fit_galaxy_counts as fit_galaxy_counts
+from .api.clusters import halo_members as halo_members
+from .api.clusters import train_cluster_masses as train_cluster_masses
+from .api.clusters import weigh_clusters as weigh_clusters
+from .api.machine import doctor as doctor
+from .api.particles import evolve as evolve
+from .api.particles import find_halos as find_halos
 from .api.planning import plan as plan
 from .api.predictions import info as info
 from .api.predictions import predict as predict
@@ -6,8 +13,12 @@ from .api.runs import Run as Run
 from .api.runs import run as run
 from .api.runs import train as train
 from .api.runs import write_report as write_report
+from .api.search import SearchResult as SearchResult
+from .api.search import search as search
 from .api.snapshots import preprocess as preprocess
 from .api.snapshots import summaries as summaries
+from .api.spectra import fit as fit
+from .api.spectra import measure_power as measure_power
 from .api.suites import simulate_suite as simulate_suite
 from .core import __version__ as __version__
 from .core.errors import UserError as UserError
@@ -21,6 +32,11 @@ from .estimators.estimator import Estimate as Estimate
 from .estimators.estimator import Estimator as Estimator
 from .estimators.estimator import Workload as Workload
 from .estimators.job import TrainingJob as TrainingJob
+from .halos.catalogue import Catalogue as Catalogue
+from .halos.clusters.masses import MassModel as MassModel
+from .halos.clusters.weighing import ClusterMass as ClusterMass
+from .halos.friends_of_friends import Halos as Halos
+from .halos.occupation import Occupation as Occupation
 from .mesh.assignment import paint as paint
 from .models.files import load_model as load_model
 from .models.model import Model as Model
@@ -29,8 +45,10 @@ from .nbody.simulation import Universe as Universe
 from .nbody.simulation import simulate as simulate
 from .nbody.simulation import simulate_epochs as simulate_epochs
 from .pipeline.cost import StageCost as StageCost
+from .pipeline.doctor import Finding as Finding
 from .pipeline.predict import Answer as Answer
 from .snapshots.opening import ReadOptions as ReadOptions
 from .snapshots.opening import open_snapshot as open_snapshot
+from .snapshots.snapshot import Snapshot as Snapshot
 from .statistics.shells import Spectrum as Spectrum
 from .statistics.spectrum import power_spectrum as power_spectrum

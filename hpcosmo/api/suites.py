@@ -17,7 +17,7 @@ from hpcosmo.pipeline.config import (
     parse_config,
     read_tables,
 )
-from hpcosmo.pipeline.simulate import Suite, simulate_checks
+from hpcosmo.pipeline.simulate import Suite, simulate_checks, with_solver_of
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -50,6 +50,7 @@ def simulate_suite(
         tables = merged(tables, {"suite": {"params": os.fspath(params)}})
     settings = parse_config(overridden(tables, overrides, device), name_of(config))
     comm = ranks_of(comm)
+    settings = with_solver_of(Path(output), settings, comm)
     Suite(settings, comm).simulate(Path(output), None if snapshots is None else Path(snapshots))
     if checks is not None:
         simulate_checks(settings, Path(checks), comm)

@@ -154,18 +154,76 @@ def clamped(_: Any, lanes: Any, low: Any, high: Any) -> Any:
     return lanes(lanes, low, high), generate
 
 
+def _either(comparison: str) -> Any:
+    """Of two vectors, the first in each lane where the comparison holds, and else the second."""
+
+    def choose(_: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *arguments), *arguments)
+
+        return first(first, second), generate
+
+    return intrinsic(choose)
+
+
+smaller, larger = _either("<"), _either(">")
+
+
 @intrinsic
 def root(_: Any, lanes: Any) -> Any:
     """The square root of each lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, name = arguments[0].type, f"llvm.sqrt.v{lanes.count}f32"
-        function = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(kind, [kind]), name
-        )
-        return builder.call(function, arguments)
+        return _call(builder, f"llvm.sqrt.v{lanes.count}f32", arguments[0].type, *arguments)
 
     return lanes(lanes), generate
+
+
+@intrinsic
+def rough_inverse_root(_: Any, lanes: Any) -> Any:
+    """1/√x of each lane, to 1 part in 16,000 or better, and exact at x = 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (x,), kind = arguments, arguments[0].type
+        if lanes.count == WIDTH == 16:
+            every_lane = ir.IntType(16)(-1)
+            return _call(builder, "llvm.x86.avx512.rsqrt14.ps.512", kind, x, x, every_lane)
+        square_root = _call(builder, f"llvm.sqrt.v{lanes.count}f32", kind, x)
+        return builder.fdiv(ir.Constant(kind, [1.0] * lanes.count), square_root)
+
+    return lanes(lanes), generate
+
+
+@intrinsic
+def append_where_between(
+    _: Any, indices: Any, length: Any, first: Any, lanes: Any, low: Any, high: Any
+) -> Any:
+    """Append first + n to uint32 indices[:length] for each lane n in [low, high).
+
+    Gives the new length. Checks no bounds.
+    """
+    count = lanes.count
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, old_length, start, values, least, most = arguments
+        inside = builder.and_(
+            builder.fcmp_ordered(">=", values, least), builder.fcmp_ordered("<", values, most)
+        )
+        lane_numbers = ir.Constant(ir.VectorType(_LANE, count), list(range(count)))
+        numbers = builder.add(packed(builder, [builder.trunc(start, _LANE)] * count), lane_numbers)
+        place = address(context, builder, indices, array, old_length)
+        _call(
+            builder, f"llvm.masked.compressstore.v{count}i32", ir.VoidType(), numbers, place, inside
+        )
+        added = builder.ctpop(builder.bitcast(inside, ir.IntType(count)))
+        return builder.add(old_length, builder.zext(added, old_length.type))
+
+    return types.intp(indices, types.intp, types.intp, lanes, low, high), generate
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:

@@ -1,11 +1,21 @@
 """Failures that are reported in one line, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class UserError(ValueError):
     """A mistake in the input. The message names the file, the cause and the remedy."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Begin any complaint with the file or setting that it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

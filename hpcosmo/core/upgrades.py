@@ -10,20 +10,31 @@ Tables = dict[str, Any]
 
 
 def config(tables: Tables, version: int) -> Tables:
-    """Format 1 had no `vary_solver`, and one solver."""
-    return with_one_solver(tables) if version == 1 else tables
+    """Formats 1 and 2 were run with the first solvers, and format 1 did not vary them."""
+    if version > 2:
+        return tables
+    earlier: Tables = {"solver_version": 1} | ({"vary_solver": False} if version == 1 else {})
+    return tables | {"suite": earlier | tables.get("suite", {})}
 
 
-def with_one_solver(tables: Tables) -> Tables:
-    """Also for the recipes in datasets and snapshots, where that key's absence means false."""
-    return tables | {"suite": {"vary_solver": False} | tables.get("suite", {})}
+def suite_recipe(tables: Tables) -> Tables:
+    """In a dataset or a snapshot. Each key that it lacks was as in configuration format 1."""
+    return config(tables, 1)
 
 
 def dataset(recipe: Tables, settings: Tables, version: int) -> tuple[Tables, Tables]:
     """A dataset's recipe and settings. What format 1 lacks of its arrays is computed when used."""
     if version == 1 and "suite" in recipe:
-        return with_one_solver(recipe), with_one_solver(settings)
+        return suite_recipe(recipe), suite_recipe(settings)
     return recipe, settings
+
+
+def search_settings(settings: Tables, version: int) -> Tables:
+    """Format 1 ran the first COLA, and kept some of the fixed parameters among its settings."""
+    if version > 1:
+        return settings
+    own = {key: value for key, value in settings.items() if key not in ("omega_b", "h", "n_s")}
+    return own | {"solver_version": 1}
 
 
 def model(description: Tables, version: int) -> Tables:

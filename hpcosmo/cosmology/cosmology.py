@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcosmo.core.agreement import option_name
-from hpcosmo.core.errors import UserError, require_choice
+from hpcosmo.core.errors import UserError, naming, require_choice
 from hpcosmo.cosmology.background import age_at, expansion_rate
 from hpcosmo.cosmology.boltzmann import THEORIES, Matter
 from hpcosmo.cosmology.growth import Growth
@@ -17,7 +17,6 @@ from hpcosmo.cosmology.parameters import (
     PARAMETERS,
     Parameters,
     flat_parameters,
-    naming,
     require_physical,
 )
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable, camb_redshift

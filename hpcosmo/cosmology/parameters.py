@@ -1,7 +1,6 @@
 """The list of cosmological parameters. Options, headers, priors and tables all follow it."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, NamedTuple, get_type_hints
 
@@ -86,15 +85,6 @@ def require_physical(**parameters: float | None) -> None:
         low, high = FACTS[name].limits
         if value is not None and not low <= value <= high:
             raise UserError(f"{name} must lie between {low:g} and {high:g}, not {value:g}")
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Begin any complaint about parameters with the file or setting that gave them."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{source}: {error}") from None
 
 
 def is_flat(omega_k: float) -> bool:

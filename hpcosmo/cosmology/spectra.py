@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from hpcosmo.core.errors import require_choice
+from hpcosmo.core.errors import naming, require_choice
 from hpcosmo.cosmology.boltzmann import (
     LOG_K_HORIZON,
     MATTERS,
@@ -22,7 +22,6 @@ from hpcosmo.cosmology.parameters import (
     DEFAULTS,
     Parameters,
     flat_parameters,
-    naming,
     neutrino_density,
     require_physical,
 )

@@ -4,7 +4,9 @@
 integrated, so large scales are exact however few the steps.
 """
 
-from hpcosmo.compute.devices import Array, zeros_like
+from collections.abc import Callable
+
+from hpcosmo.compute.devices import HOST, Array, Device, zeros_like
 from hpcosmo.cosmology.background import expansion_rate
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.gravity import MeshPotential
@@ -18,12 +20,21 @@ class Cola:
     """`momenta` leaves out the 2LPT part. ψ has shape (order, particle, axis)."""
 
     def __init__(
-        self, positions: Array, psi: Array, growth: Growth, potential: MeshPotential
+        self,
+        positions: Array,
+        psi: Array,
+        growth: Growth,
+        box_size: float,
+        green_at: Callable[[float], Array],
+        device: Device = HOST,
     ) -> None:
+        """`green_at` gives the Green's function at a scale factor."""
         self.positions, self.momenta = positions, zeros_like(positions)
-        self._psi, self._growth, self._potential = psi, growth, potential
+        self._psi, self._growth, self._green_at = psi, growth, green_at
+        self._potential = MeshPotential(box_size, green_at(1.0), device)
 
-    def find_forces(self) -> None:
+    def find_forces(self, a: float) -> None:
+        self._potential.green = self._green_at(a)
         self._potential.solve(self.positions)
 
     def advance(self, a: float, kicked_from: float, kicked_to: float, a_next: float) -> None:

@@ -17,7 +17,7 @@ class MeshPotential:
     """Solves ∇²φ = δ on a mesh, in the form that `field_at` reads, with a table from `green`."""
 
     def __init__(self, box_size: float, green: np.ndarray, device: Device = HOST) -> None:
-        self.box_size, self._green = box_size, device.put(green)
+        self.box_size, self.green = box_size, device.put(green)
         self.grid = grid_on(device, 2 * (len(green) - 1))
 
     def solve(self, positions: Array, masses: np.ndarray | None = None) -> None:
@@ -26,7 +26,7 @@ class MeshPotential:
         grid.clear()
         deposit([Canvas(grid.padded, "cic")], positions, self.box_size, masses)
         # Counts to δ, the FFT's normalisation, cells to Mpc/h, and the central difference's 1/2.
-        grid.convolve(self._green, -self.box_size / grid.size / (2 * len(positions)))
+        grid.convolve(self.green, -self.box_size / grid.size / (2 * len(positions)))
 
 
 @inline

@@ -9,14 +9,46 @@ from hpcosmo.compute.threads import for_each
 
 Plane = Callable[[int], np.ndarray]
 
+# The two parts of COLA's force meet as exp(−(k/edge)⁸) along each axis, with the edge at this
+# multiple of the particles' Nyquist frequency. That is flat to half of it, and gone by 1.5.
+_LATTICE_EDGE, _EDGE_POWER = 1.2, 8
+
 
 @lru_cache(maxsize=1)
 def whole_force(mesh: int, sharpening: float) -> np.ndarray:
     """The inverse of the finite-difference Laplacian, with `sharpening` CIC windows removed."""
+    return _tabulate(mesh // 2 + 1, _sharpened(mesh, sharpening))
+
+
+@lru_cache(maxsize=1)
+def force_in_two_parts(
+    mesh: int, particles: int, sharpening: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the modes that a lattice of particles³ can carry, and for those beyond it.
+
+    The first is exact, as 1 / (W² k·sin k) for CIC's window W and central differences. Towards the
+    mesh's own Nyquist frequency that diverges, and gives way to `whole_force`.
+    """
+    k, sharpened = _wavenumbers(mesh), _sharpened(mesh, sharpening)
+    windows, gradient = _multiplied(np.sinc(k / (2 * np.pi)) ** 4), _summed(k * np.sin(k).round(12))
+    lattice_edge = _LATTICE_EDGE * np.pi * particles / mesh
+    carried, exact = (
+        _multiplied(np.exp(-((k / edge) ** _EDGE_POWER)))
+        for edge in (lattice_edge, min(lattice_edge, _LATTICE_EDGE * np.pi / 2))
+    )
+
+    def within(y: int) -> np.ndarray:
+        resolved = exact(y) / (windows(y) * gradient(y))
+        return resolved + (carried(y) - exact(y)) * sharpened(y)
+
+    return _tabulate(len(k), within), _tabulate(len(k), lambda y: (1 - carried(y)) * sharpened(y))
+
+
+def _sharpened(mesh: int, sharpening: float) -> Plane:
     k = _wavenumbers(mesh)
     laplacian = _summed((2 * np.sin(k / 2)) ** 2)
     windows = _multiplied(np.sinc(k / (2 * np.pi)) ** (-2 * sharpening))
-    return _tabulate(len(k), lambda y: windows(y) / laplacian(y))
+    return lambda y: windows(y) / laplacian(y)
 
 
 @lru_cache(maxsize=1)

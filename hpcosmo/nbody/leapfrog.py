@@ -16,7 +16,7 @@ class Solver(Protocol):
     positions: np.ndarray
     momenta: np.ndarray
 
-    def find_forces(self) -> None: ...
+    def find_forces(self, a: float) -> None: ...
 
     def advance(self, a: float, kicked_from: float, kicked_to: float, a_next: float) -> None:
         """Kick by the forces found at scale factor a, then drift from a to `a_next`."""
@@ -49,13 +49,13 @@ def integrate(
     solver: Solver, legs: list[np.ndarray], after_step: Callable[[], None] = lambda: None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield positions in Mpc/h and peculiar velocities in km/s at the end of each leg."""
-    solver.find_forces()
+    solver.find_forces(legs[0][0])
     for times in legs:
         kicked = a = times[0]
         for a_next in times[1:]:
             midway = (a + a_next) / 2
             solver.advance(a, kicked, midway, a_next)
-            solver.find_forces()
+            solver.find_forces(a_next)
             a, kicked = a_next, midway
             after_step()
         solver.advance(a, kicked, a, a)  # the last half kick, with no drift

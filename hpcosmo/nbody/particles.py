@@ -16,7 +16,7 @@ from hpcosmo.compute.simd import prefetch
 from hpcosmo.compute.threads import in_ranges
 from hpcosmo.mesh.stencils import BLOCK, LOOK_AHEAD
 from hpcosmo.nbody.gravity import MeshPotential, field_at, prefetch_stencil, tabulate_stencils
-from hpcosmo.nbody.updates import Factors, leap, with_lpt
+from hpcosmo.nbody.updates import Factors, into_box, leap, with_lpt
 
 HUBBLE_VELOCITY = 100.0  # km/s per Mpc/h
 
@@ -58,6 +58,18 @@ def add_lpt(
         gpu_of(flat).launch(gpu.add_lpt, len(flat), *arguments)
     else:
         in_ranges(lambda *part: _add_lpt(*part, *arguments), len(flat))
+
+
+def move(positions: Array, factor: float, vectors: np.ndarray, box_size: float) -> None:
+    """positions += factor × vectors, wrapped. `vectors` has a row for each particle, or one."""
+    if on_gpu(positions):
+        positions += positions.new_tensor(factor * vectors)
+        positions %= box_size
+        positions[positions >= box_size] = 0
+    else:
+        rows = np.ascontiguousarray(vectors, np.float32).reshape(-1, 3)
+        arguments = positions, np.float32(factor), rows, np.float32(box_size)
+        in_ranges(lambda *part: _move(*part, *arguments), len(positions))
 
 
 def take_step(
@@ -123,3 +135,22 @@ def _kick_and_drift(
                 field[uint64(3 * n + axis)] = along[axis]
         for n in range(len(x)):
             x[n], p[n] = leap((x[n], p[n], psi_1[n], psi_2[n]), field[n], factors, box_size)
+
+
+@kernel
+def _move(
+    start: int,
+    stop: int,
+    positions: np.ndarray,
+    factor: float,
+    vectors: np.ndarray,
+    box_size: float,
+) -> None:
+    if len(vectors) == len(positions):
+        x, v = positions[start:stop].reshape(-1), vectors[start:stop].reshape(-1)
+        for n in range(len(x)):
+            x[n] = into_box(x[n] + factor * v[n], box_size)
+        return
+    for n in range(uint64(start), uint64(stop)):
+        for axis in range(3):
+            positions[n, axis] = into_box(positions[n, axis] + factor * vectors[0, axis], box_size)

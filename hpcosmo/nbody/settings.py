@@ -1,7 +1,7 @@
 """What defines a simulation, apart from its cosmology and seed."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Final, Literal, Self, TypedDict
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -16,7 +16,13 @@ Outputs = Field(default=None, min_length=1, max_length=1000)
 # A uniform ball of this radius has the central potential of a Plummer sphere of radius 1.
 BALL_PER_PLUMMER = 1.5
 
+NEWEST_SOLVER: Final = 2
+
 _P3M_STEPS = 200
+_MESH_STEPS, _MOST_SUBSTEPS = 50, 4  # P³M's further steps are substeps, up to this many each
+# Pairs that are closer than this many spacings, or than this many Mpc/h over the mesh's steps
+# (twice the path of a cluster's particle in one), change too fast for those steps.
+_CLOSE_SPACINGS, _CLOSE_TIMES_STEPS = 0.35, 22.0
 _PAIR_REACH = 6.0  # cells
 _LEAST_SOFTENING = 1 / 25  # of the particles' spacing
 # Mpc/h, about the path of a particle in a cluster over a run, divided by what a step may cover
@@ -40,6 +46,7 @@ class SimulationOptions(TypedDict, total=False):
     sharpening: float | None
     softening: float | None
     pair_reach: float | None
+    solver_version: Literal[1, 2] | None
 
 
 class EpochOptions(SimulationOptions, total=False):
@@ -65,6 +72,7 @@ class SimulationSettings(Settings):
     sharpening: Annotated[float, Field(ge=0, le=2)] | None = None  # COLA: CIC windows removed; 1
     softening: PositiveFloat | None = None  # P³M: Plummer-equivalent Mpc/h
     pair_reach: Annotated[float, Field(ge=2, le=8)] | None = None  # P³M: cells
+    solver_version: Literal[1, 2] | None = None  # the newest, unless a suite began with another
 
     @model_validator(mode="before")
     @classmethod
@@ -106,6 +114,28 @@ class SimulationSettings(Settings):
         return self.softening or max(_LEAST_SOFTENING * self.box_size / self.particles, followed)
 
     @property
+    def windows_removed(self) -> float:
+        return 1.0 if self.sharpening is None else self.sharpening
+
+    @property
+    def substeps(self) -> int:
+        """Of each of the mesh's steps, for P³M's close pairs."""
+        if self.solver == "cola" or self.solver_version == 1:
+            return 1
+        return min(max(round(self.steps / _MESH_STEPS), 1), _MOST_SUBSTEPS)
+
+    @property
+    def mesh_steps(self) -> int:
+        return round(self.steps / self.substeps)
+
+    @property
+    def close_radius(self) -> float:
+        """In Mpc/h: within it, P³M's pair forces take substeps."""
+        spacing, core = self.box_size / self.particles, BALL_PER_PLUMMER * self.softening_length
+        close = max(_CLOSE_SPACINGS * spacing, _CLOSE_TIMES_STEPS / self.mesh_steps, core)
+        return min(close, self.reach * self.cell_size)
+
+    @property
     def outputs(self) -> int:
         return len(set(self.ages or self.redshifts or [0]))
 
@@ -126,12 +156,12 @@ class SimulationSettings(Settings):
     def gpu_bytes(self) -> int:
         """On a GPU, where a transform needs the field, its modes, a copy and a workspace."""
         per_particle = 48 if self.outputs == 1 else 96
-        return per_particle * self.particles**3 + 17 * self.force_mesh**3
+        return per_particle * self.particles**3 + 18 * self.force_mesh**3
 
     @property
     def peak_bytes(self) -> int:
-        """Positions, momenta, and displacements or cell lists; the mesh and its Green table."""
-        per_particle = (48 if self.solver == "cola" else 72) + (48 if self.outputs > 1 else 0)
-        return (
-            per_particle * self.particles**3 + 9 * self.force_mesh**2 * (self.force_mesh + 4) // 2
-        )
+        """Positions, momenta, and displacements or trees; the mesh and its Green's functions."""
+        per_particle = (48 if self.solver == "cola" else 100) + (48 if self.outputs > 1 else 0)
+        per_cell = 5.5 if self.solver == "cola" and self.solver_version != 1 else 4.5
+        cells = self.force_mesh**2 * (self.force_mesh + 4)
+        return per_particle * self.particles**3 + int(per_cell * cells)

@@ -12,13 +12,15 @@ from hpcosmo.core.progress import progress
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.draws import LinearPower, OwnSpectra, excess_power, initial_power
 from hpcosmo.cosmology.growth import Growth
+from hpcosmo.nbody.alignment import lattice_places, shift_to_mesh
 from hpcosmo.nbody.cola import Cola
-from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.initial import linear_density, lpt_displacements
+from hpcosmo.nbody.lattice_force import LatticeForce
 from hpcosmo.nbody.leapfrog import Solver, integrate, schedule
-from hpcosmo.nbody.p3m.solver import Gravity, P3m
-from hpcosmo.nbody.particles import HUBBLE_VELOCITY, add_lpt, lattice
+from hpcosmo.nbody.p3m.solver import P3m
+from hpcosmo.nbody.p3m.version_1 import UniformP3m
+from hpcosmo.nbody.particles import HUBBLE_VELOCITY, add_lpt, lattice, move
 from hpcosmo.nbody.settings import EpochOptions, SimulationOptions, SimulationSettings
 from hpcosmo.parallel.resources import require_memory
 
@@ -98,8 +100,12 @@ def run_simulation(
     """
     redshifts = settings.output_redshifts(cosmology)
     growth, device = Growth(cosmology), device if settings.solver == "cola" else HOST
-    outputs = integrate(_start(settings, growth, power, seed, device), _legs(settings, redshifts))
+    shift = shift_to_mesh(_places(settings), settings.cell_size) * (settings.solver_version != 1)
+    legs = _legs(settings, redshifts)
+    outputs = integrate(_start(settings, growth, power, seed, shift, device), legs)
     for redshift, (positions, velocities) in zip(redshifts, outputs, strict=True):
+        if shift.any():
+            move(positions, -1.0, shift, settings.box_size)
         if cosmology.m_nu and redshift != redshifts[-1]:
             # The start was chosen for the last output, and earlier ones have too much power.
             excess = excess_power(power, cosmology, redshift, redshifts[-1])
@@ -126,22 +132,20 @@ def evolve_particles(
     box_size, a = settings.box_size, 1 / (1 + settings.initial_redshift)
     inside = np.ascontiguousarray(positions % box_size, np.float32)
     momenta = np.ascontiguousarray(velocities * (a / HUBBLE_VELOCITY), np.float32)
-    gravity, weights = _gravity(settings, len(inside)), masses if np.ptp(masses) else None
-    solver = P3m(inside, momenta, Growth(cosmology), gravity, weights)
+    shift = shift_to_mesh(lattice_places(inside, settings.cell_size), settings.cell_size)
+    move(inside, 1.0, shift, box_size)
+    solver = P3m(inside, momenta, Growth(cosmology), settings, masses if np.ptp(masses) else None)
     legs = _legs(settings, redshifts)
     with progress("evolve", sum(len(times) - 1 for times in legs)) as advance:
-        yield from integrate(solver, legs, advance)
+        for state in integrate(solver, legs, advance):
+            move(state[0], -1.0, shift, box_size)
+            yield state
 
 
 def _legs(settings: SimulationSettings, redshifts: list[float]) -> list[np.ndarray]:
     first, *outputs = (1 / (1 + redshift) for redshift in (settings.initial_redshift, *redshifts))
     longest = _LONGEST_P3M_STEP if settings.solver == "p3m" else np.inf
-    return schedule(first, outputs, settings.steps, longest)
-
-
-def _gravity(settings: SimulationSettings, count: int) -> Gravity:
-    mesh, softening = settings.force_mesh, settings.softening_length
-    return Gravity(count, settings.box_size, mesh, settings.reach, softening)
+    return schedule(first, outputs, settings.mesh_steps, longest)
 
 
 def _displacements(
@@ -165,18 +169,27 @@ def _start(
     growth: Growth,
     power: LinearPower,
     seed: Sequence[int],
+    shift: np.ndarray,
     device: Device,
 ) -> Solver:
     a = 1 / (1 + settings.initial_redshift)
-    box_size, size, mesh = settings.box_size, settings.particles, settings.force_mesh
+    box_size, size = settings.box_size, settings.particles
     psi = _displacements(settings, power, seed, device)
-    # Half a cell off the nodes, CIC responds smoothly to small displacements.
-    offset = np.array(settings.lattice_offset or [0.5] * 3) * settings.cell_size
-    positions = lattice(size, box_size, offset, device)
+    positions = lattice(size, box_size, _places(settings) * settings.cell_size + shift, device)
     add_lpt(positions, 1.0, psi, growth.factors(a), box_size)
+    if settings.solver == "cola" and settings.solver_version == 1:
+        green = device.put(whole_force(settings.force_mesh, settings.windows_removed))
+        return Cola(positions, psi, growth, box_size, lambda a: green, device)
     if settings.solver == "cola":
-        green = whole_force(mesh, 1.0 if settings.sharpening is None else settings.sharpening)
-        return Cola(positions, psi, growth, MeshPotential(box_size, green, device))
+        force = LatticeForce(settings, power, growth, device)
+        return Cola(positions, psi, growth, box_size, force.at, device)
     momenta = np.zeros_like(positions)
     add_lpt(momenta, 0.0, psi, growth.momenta(a))
-    return P3m(positions, momenta, growth, _gravity(settings, size**3))
+    return (UniformP3m if settings.solver_version == 1 else P3m)(
+        positions, momenta, growth, settings
+    )
+
+
+def _places(settings: SimulationSettings) -> np.ndarray:
+    """Of the first unperturbed particle, in cells."""
+    return np.array(settings.lattice_offset or [0.5] * 3)

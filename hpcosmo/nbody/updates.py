@@ -9,7 +9,7 @@ Factors = tuple[float, ...]  # the six numbers of a `Step`
 
 
 @inline
-def _into_box(x: float, box_size: float) -> float:
+def into_box(x: float, box_size: float) -> float:
     x -= box_size * np.floor(x / box_size)
     return x if 0 <= x < box_size else float32(0)  # rounding can land it just outside
 
@@ -20,7 +20,7 @@ def with_lpt(
 ) -> float:
     """own × value + first × ψ1 + second × ψ2, wrapped if there is a period."""
     total = float32(own * value + first * psi_1 + second * psi_2)
-    return _into_box(total, period) if period else total
+    return into_box(total, period) if period else total
 
 
 @inline
@@ -31,4 +31,4 @@ def leap(
     x, p, psi_1, psi_2 = state
     kick, drift, force_1, force_2, drift_1, drift_2 = factors
     p += kick * (field - force_1 * psi_1 - force_2 * psi_2)
-    return _into_box(x + (drift * p + drift_1 * psi_1 + drift_2 * psi_2), box_size), p
+    return into_box(x + (drift * p + drift_1 * psi_1 + drift_2 * psi_2), box_size), p

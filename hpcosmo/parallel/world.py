@@ -35,19 +35,24 @@ def load_mpi() -> ModuleType:
 
 def start_mpi() -> Intracomm:
     """Initialise MPI and give this rank its share of the node's cores."""
-    from threadpoolctl import threadpool_limits
-
     world = load_mpi().COMM_WORLD
     if world.size == 1 and (tasks := launched_tasks()) > 1:
         raise UserError(
             f"{tasks} tasks were launched, but MPI sees this one as rank 0 of 1; use the launcher "
             f"of the MPI that hpcosmo loads, or 'srun --mpi={srun_plugin()}'"
         )
-    own_share = share_of_cores(world)
+    share_cores(world)
+    return world
+
+
+def share_cores(comm: Intracomm) -> None:
+    """Limit this rank's threads to its share of the node, unless the user has set a number."""
+    from threadpoolctl import threadpool_limits
+
+    own_share = share_of_cores(comm)
     threads = requested_threads() or own_share
     os.environ["OMP_NUM_THREADS"] = str(threads)  # for libraries yet to load
     threadpool_limits(threads)
-    return world
 
 
 def launched_tasks() -> int:

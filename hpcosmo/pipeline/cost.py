@@ -87,10 +87,11 @@ def _plan_suite(config: Config, ranks: int, threads: int) -> StageCost:
         count = run.particles**3
         step = _PER_PARTICLE_STEP * count + _PER_CELL_STEP * run.force_mesh**3
         reach = run.reach * run.particles / run.force_mesh
-        pairs = _PER_PARTICLE_PAIRS * count * reach**1.5 * run.steps * (run.solver == "p3m")
+        if run.solver == "p3m":
+            step += _PER_PARTICLE_PAIRS * count * reach**1.5
         outputs = run.outputs * count * (_PER_PARTICLE_BINNED * (2 if geometry.sets else 1))
         outputs += run.outputs * geometry.grid**3 * _PER_SUMMARISED_VOXEL
-        return step * (run.steps + _STEPS_OUTSIDE_THE_LOOP) + pairs + outputs
+        return step * (run.mesh_steps + _STEPS_OUTSIDE_THE_LOOP) + outputs
 
     runs = suite.simulations + suite.covariance_runs
     rounds, camb = math.ceil(runs / ranks), SuiteCosmologies(suite, config.prior).camb_seconds

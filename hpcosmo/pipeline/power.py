@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 DEFAULT_MESH = 256
-_NEUTRINO_TYPES = {2, 6}  # in Gadget's relatives, and in SWIFT
 _BARYON_TYPES = {0, 4, 5}
 
 
@@ -98,7 +97,7 @@ def _matter_of(snapshot: ParticleSnapshot, types: set[int]) -> str:
         return "halos"
     present = {block.particle_type for block in snapshot.contents.blocks if block.count}
     if DARK_MATTER in types:
-        return "total" if types & _NEUTRINO_TYPES else "cold"
+        return "total" if snapshot.contents.neutrino_type in types else "cold"
     if DARK_MATTER not in present and types - _BARYON_TYPES:
         return "cold"
     return f"particles of type {','.join(map(str, sorted(types)))} alone"

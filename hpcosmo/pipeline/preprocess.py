@@ -51,7 +51,11 @@ class PreprocessRecipe(Settings):
     @field_validator("reading")
     @classmethod
     def _only_those_set(cls, reading: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in reading.items() if value is not None}
+        return {
+            name: value
+            for name, value in reading.items()
+            if value is not None and value is not False
+        }
 
 
 def preprocess(

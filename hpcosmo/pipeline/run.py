@@ -19,7 +19,7 @@ from hpcosmo.pipeline.config import Config, read_tables, write_config
 from hpcosmo.pipeline.evaluate import evaluate
 from hpcosmo.pipeline.folder import RunFolder
 from hpcosmo.pipeline.recipes import require_resumable, stored_recipes
-from hpcosmo.pipeline.simulate import Suite
+from hpcosmo.pipeline.simulate import Suite, with_solver_of
 from hpcosmo.pipeline.train import plan_training, train_estimators
 from hpcosmo.report.metrics import Results
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 
 def run_all(config: Config, folder: RunFolder, comm: Intracomm) -> Results:
+    config = with_solver_of(folder.dataset, config, comm)
     suite = Suite(config, comm)
     blueprint = suite.blueprint()
     names = plan_training(

@@ -6,23 +6,23 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from hpcosmo.core.errors import UserError
+from hpcosmo.core import upgrades
+from hpcosmo.core.errors import UserError, naming
 from hpcosmo.core.files import check_stamp, stamp, write_json
 from hpcosmo.core.progress import log
 from hpcosmo.core.settings import Settings, require_same_settings
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.draws import SharedSpectra, initial_power
-from hpcosmo.cosmology.parameters import DEFAULTS, naming
 from hpcosmo.cosmology.spectra import FixedParameters
 from hpcosmo.dataset.cubes import reduce_to_cube
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.estimators.likelihood.bands import Bands
-from hpcosmo.nbody.settings import EvenSize, SimulationSettings
+from hpcosmo.nbody.settings import NEWEST_SOLVER, EvenSize, SimulationSettings
 from hpcosmo.nbody.simulation import run_simulation
 from hpcosmo.parallel.locking import exclusive
 from hpcosmo.parallel.resources import require_memory
@@ -56,6 +56,7 @@ class SearchSettings(Settings):
     steps: int = Field(default=20, ge=1, le=10_000)
     seed: NonNegativeInt = 0
     fixed_amplitude: bool = True
+    solver_version: Literal[1, 2] = NEWEST_SOLVER  # a search that has begun keeps its own
 
 
 class Search:
@@ -76,7 +77,7 @@ class Search:
         box_size, redshift = header.box_size, header.parameters.get("redshift", 0.0)
         sampling = header.ready_grid[0] if header.ready_grid else header.particles ** (1 / 3)
         side = settings.particles or min(2 * round(sampling / 2), _MOST_PARTICLES)
-        options = settings.model_dump(include={"steps", "fixed_amplitude"})
+        options = settings.model_dump(include={"steps", "fixed_amplitude", "solver_version"})
         options |= {"box_size": box_size, "particles": side, "redshift": redshift}
         self._simulation = SimulationSettings.checked(options, snapshot.path)
         require_memory("the search", self._simulation.peak_bytes, comm)
@@ -115,6 +116,8 @@ class Search:
             return record
         with exclusive(path, comm):
             begun = on_root(comm, partial(self._read_record, path))
+            if begun:
+                self._keep_solver(begun["search"]["solver_version"])
             return self._extend(begun, simulations, partial(write_json, path))
 
     def _extend(
@@ -144,10 +147,7 @@ class Search:
             with path.open("rb") as file:
                 record = json.loads(file.read(_LARGEST_RECORD))
             check_stamp(path, record, FORMAT_VERSION)
-            # Format 1 kept the fixed parameters that options gave among the settings.
-            settings = {
-                key: value for key, value in record["search"].items() if key not in DEFAULTS
-            }
+            settings = upgrades.search_settings(record["search"], record["format_version"])
             observed, points, residuals = (
                 np.array(record[key], float) for key in ("observed", "points", "residuals")
             )
@@ -156,6 +156,7 @@ class Search:
             raise
         except (ValueError, LookupError, TypeError, AttributeError):
             raise UserError(f"{path}: is no record of a search; choose another output") from None
+        self._keep_solver(settings["solver_version"])
         self._settings.require_same(path, settings)
         require_same_settings(path, record.get("held_fixed", self._held_fixed), self._held_fixed)
         same = record.get("digest", self._digest) == self._digest and _close(
@@ -168,7 +169,12 @@ class Search:
                 f"{path}: is the search of another snapshot, or with other parameters held fixed; "
                 "choose another output"
             )
-        return {"held_fixed": self._held_fixed} | record
+        return {"held_fixed": self._held_fixed} | record | {"search": settings}
+
+    def _keep_solver(self, version: int) -> None:
+        change = {"solver_version": version}
+        self._settings = self._settings.model_copy(update=change)
+        self._simulation = self._simulation.model_copy(update=change)
 
     def _record(self, points: np.ndarray, residuals: np.ndarray) -> Record:
         misfits = (residuals**2).sum(axis=1)

@@ -20,9 +20,10 @@ from hpcosmo.dataset.cubes import Cube, reduce_to_cube
 from hpcosmo.dataset.derived import store_derived
 from hpcosmo.dataset.geometry import Binning
 from hpcosmo.dataset.layout import Blueprint
+from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.writer import rows_to_do, writing_dataset
 from hpcosmo.nbody import nuisances
-from hpcosmo.nbody.settings import SimulationSettings
+from hpcosmo.nbody.settings import NEWEST_SOLVER, SimulationSettings
 from hpcosmo.nbody.simulation import run_simulation
 from hpcosmo.parallel.locking import exclusive
 from hpcosmo.parallel.resources import require_disk, require_memory
@@ -51,6 +52,17 @@ class SuiteRecipe(Settings):
     prior: Prior
     binning: Binning
     table_digest: str | None = None
+
+
+def with_solver_of(dataset: Path, config: Config, comm: Intracomm) -> Config:
+    """With the solvers' version settled: a suite that has begun keeps its own. Collective."""
+
+    def version() -> int:
+        stored = Dataset(dataset).recipe.get("suite", {}) if dataset.exists() else {}
+        return config.suite.solver_version or stored.get("solver_version", NEWEST_SOLVER)
+
+    suite = config.suite.model_copy(update={"solver_version": on_root(comm, version)})
+    return config.model_copy(update={"suite": suite})
 
 
 class Suite:
@@ -167,7 +179,7 @@ class Suite:
             if path.exists():
                 if "suite" not in (stored := gadget_hdf5.written_settings(path)):
                     raise UserError(f"{path}: is no snapshot of a suite; choose another folder")
-                self.recipe.require_same(path, upgrades.with_one_solver(stored))
+                self.recipe.require_same(path, upgrades.suite_recipe(stored))
             else:
                 missing.append(row)
                 remove_drafts(path.parent, path.name)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hpcosmo.core.errors import UserError
+from hpcosmo.core.errors import UserError, naming
 from hpcosmo.cosmology.distributions import Uniform
 from hpcosmo.cosmology.draws import (
     AMPLITUDES,
@@ -22,7 +22,6 @@ from hpcosmo.cosmology.draws import (
     excess_seconds,
     initial_power,
 )
-from hpcosmo.cosmology.parameters import naming
 from hpcosmo.cosmology.prior import Prior
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.parallel.world import on_root

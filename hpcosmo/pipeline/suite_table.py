@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hpcosmo.core.agreement import agree
-from hpcosmo.core.errors import UserError
+from hpcosmo.core.errors import UserError, naming
 from hpcosmo.core.text_table import plain_name
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.draws import AMPLITUDES, Draw
-from hpcosmo.cosmology.parameters import flat_parameters, naming
+from hpcosmo.cosmology.parameters import flat_parameters
 from hpcosmo.cosmology.prior import LIMITS, Prior
 from hpcosmo.snapshots.labels.names import standard_name
 from hpcosmo.snapshots.labels.table import ParameterTable

@@ -7,11 +7,13 @@ import torch
 from hpcosmo.estimators.convnet.batches import Batches
 from hpcosmo.estimators.convnet.feed import Feed
 from hpcosmo.estimators.convnet.narrow_layer import NarrowLayer
-from hpcosmo.estimators.convnet.networks import Network, build_network
+from hpcosmo.estimators.convnet.network import Network
+from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.convnet.patterns import preferred_inputs
 from hpcosmo.estimators.convnet.training import learning_rate
-from hpcosmo.estimators.settings import ConvnetSettings, PaperSettings
+from hpcosmo.estimators.convnet.settings import ConvnetSettings
+from hpcosmo.estimators.convnet.settings import PaperSettings
 
 
 def test_paper_network_has_the_published_size():

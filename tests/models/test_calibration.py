@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
 from hpcosmo.estimators.curves import apply_curve, fit_curve
-from hpcosmo.estimators.protocol import Estimate
+from hpcosmo.estimators.estimator import Estimate
 from hpcosmo.estimators.readout import fit_readout, read_out
 from hpcosmo.models.calibration import Calibration, LabelSpread
 from hpcosmo.statistics.summaries import summarise

@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from hpcosmo import open_snapshot, paint, simulate
-from hpcosmo.nbody.p3m.solver import Gravity
-from hpcosmo.nbody.particles import Step
+from hpcosmo import evolve, find_halos, open_snapshot, paint, power_spectrum, simulate
+from hpcosmo.nbody.gravity import MeshPotential
+from hpcosmo.nbody.green import long_range_force
+from hpcosmo.nbody.p3m.hilbert import hilbert_order
+from hpcosmo.nbody.p3m.tree import BALL, CLOUD, TreeForce
+from hpcosmo.nbody.particles import Step, take_step
 from hpcosmo.nbody.settings import SimulationSettings
 from tests.nbody.ewald import ewald_field
 from tests.support import hpcosmo, refusal
@@ -11,11 +16,34 @@ from tests.support import hpcosmo, refusal
 REACH = SimulationSettings(solver="p3m").reach
 
 
-def field_of(positions, masses, box_size, mesh, softening=1e-4):
-    gravity, field = Gravity(len(positions), box_size, mesh, REACH, softening), 0 * positions
-    gravity.solve(positions, masses)
-    gravity.take(Step(1.0, 0.0), positions, field)
+def field_of(positions, masses, box_size, mesh, softening=1e-4, close=0.5):
+    """The sum of the solver's three parts."""
+    field, volume, reach = 0 * positions, box_size**3 / len(positions), REACH * box_size / mesh
+    TreeForce(box_size, volume, close, reach, CLOUD).kick(field, 1, positions, masses)
+    TreeForce(box_size, volume, 1.5 * softening, close, BALL).kick(field, 1, positions, masses)
+    potential = MeshPotential(box_size, long_range_force(mesh, REACH))
+    potential.solve(positions, masses)
+    take_step(Step(1.0, 0.0), positions, field, potential)
     return field
+
+
+def test_the_hilbert_curve_steps_from_cell_to_cell():
+    cells = (np.indices((32,) * 3).reshape(3, -1).T + 0.5).astype(np.float32)
+    for box_size in (32, 2**15):  # its first levels, and its last
+        path = cells[hilbert_order(cells, box_size)]
+        assert (np.abs(np.diff(path, axis=0)).sum(axis=1) == 1).all()
+
+
+@given(st.integers(1, 700), st.floats(0.01, 3), st.integers(0, 99))
+def test_the_tree_gives_the_direct_sum_over_a_clump_at_the_boxs_corner(count, width, seed):
+    rng = np.random.default_rng(seed)
+    positions = (rng.normal(0, width, (count, 3)) % 10).astype(np.float32) % 10
+    masses, field = rng.uniform(0.5, 1.5, count), np.zeros_like(positions)
+    TreeForce(10, 4 * np.pi, 0.05, 2.0, BALL).kick(field, 1, positions, masses)
+    apart = (positions.astype(float) - positions[:, None] + 5) % 10 - 5
+    pulls = np.linalg.norm(apart, axis=2).clip(0.05, 2.0) ** -3 - 2.0**-3
+    exact = np.einsum("j,ij,ijk->ik", masses, pulls, apart)
+    assert np.linalg.norm(field - exact) <= 0.02 * np.linalg.norm(exact) + 1e-4
 
 
 @pytest.mark.parametrize("kind", ["random", "clustered", "unequal masses"])
@@ -45,7 +73,7 @@ def test_threads_change_nothing(cosmology, monkeypatch):
     runs = []
     for threads in "13":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        runs.append(simulate(cosmology, 20, 12, solver="p3m", steps=6).positions)
+        runs.append(simulate(cosmology, 20, 12, solver="p3m", steps=100).positions)
     np.testing.assert_array_equal(*runs)
 
 
@@ -79,3 +107,15 @@ def test_evolving_a_snapshot_continues_its_run(cosmology, tmp_path):
     moved = open_snapshot(tmp_path / "end.hdf5").positions - late.positions
     assert np.median(np.abs((moved + 75) % 150 - 75)) < 0.01  # orbits in halos diverge
     assert "exists already" in refusal("evolve", start, "-o", start)
+
+
+def test_defaults_follow_gadget_4_at_quijotes_spacing(data):
+    theirs = open_snapshot(data / "treepm/quijote_like_z1.hdf5")
+    (ours,) = evolve(data / "treepm/quijote_like_start.hdf5", redshift=theirs.redshift)
+    own, reference = (power_spectrum(one.positions, 125, 128) for one in (ours, theirs))
+    for low, high, tolerance in [(0, 0.5, 0.01), (0.5, 1, 0.02), (1, 2, 0.02)]:
+        band = (own.k > low) & (own.k <= high)
+        ratio = np.average((own.power / reference.power)[band], weights=own.modes[band])
+        assert ratio == pytest.approx(1, abs=tolerance)
+    counts = [len(find_halos(one, least_members=50)) for one in (ours, theirs)]
+    assert counts[0] == pytest.approx(counts[1], rel=0.08)

@@ -5,7 +5,6 @@ from scipy.integrate import quad
 from hpcosmo import Cosmology, UserError, power_spectrum, simulate, simulate_epochs
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.cola import Cola
-from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.leapfrog import integrate
 from hpcosmo.nbody.particles import lattice
@@ -36,7 +35,7 @@ def test_plane_wave_follows_the_exact_solution():
     psi = np.zeros((2, size**3, 3), np.float32)
     psi[0, :, 1] = 5 * np.sin(2 * np.pi * np.indices((size,) * 3)[1].ravel() / size)
     start = lattice(size, box_size, np.full(3, box_size / 320))
-    solver = Cola(start + 0.1 * psi[0], psi, growth, MeshPotential(box_size, whole_force(160, 1.0)))
+    solver = Cola(start + 0.1 * psi[0], psi, growth, box_size, lambda a: whole_force(160, 1.0))
     ((positions, velocities),) = integrate(solver, [np.linspace(0.1, 0.8, 9)])
     np.testing.assert_allclose(positions - start, 0.8 * psi[0], atol=0.05)
     np.testing.assert_allclose(velocities, 100 * np.sqrt(0.8) * psi[0], atol=8)

@@ -1,4 +1,4 @@
-"""The short-range part of P³M: softened Newtonian pairs, less what the mesh already gives.
+"""The short-range part of version 1 of P³M: softened Newtonian pairs, less what the mesh gives.
 
 A vector of neighbouring particles stays in registers while each source within reach of any of
 them is broadcast to it. Every particle sums its own force, so threads share nothing. The square

@@ -1,56 +1,85 @@
-"""P³M: the mesh force on long range, and softened pairs on short range.
+"""P³M: Newton's force in three parts, each with the steps that it needs.
 
-Kicks and drifts are scaled by the growth factor (as in FastPM, Feng et al. 2016), so linear growth
-is exact at any step size, and short steps are the ordinary leapfrog.
+    mesh      the pull of a cloud as wide as the pairs' reach        every step
+    pairs     from that reach down to a ball of the close radius     every step
+    close     from the close radius down to the softening            substeps, in dense regions
+
+The first two are smooth over the path of a step, so chance encounters cannot heat the particles.
 """
+
+import math
+from itertools import pairwise
 
 import numpy as np
 
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import long_range_force
-from hpcosmo.nbody.p3m.pairs import PairForce
-from hpcosmo.nbody.particles import HUBBLE_VELOCITY, Step, take_step
+from hpcosmo.nbody.p3m.factors import drift_factor, kick_factor
+from hpcosmo.nbody.p3m.tree import BALL, CLOUD, TreeForce
+from hpcosmo.nbody.particles import HUBBLE_VELOCITY, Step, move, take_step
+from hpcosmo.nbody.settings import BALL_PER_PLUMMER, SimulationSettings
 
-
-class Gravity:
-    """The whole force. `reach` is in mesh cells, `softening` in Mpc/h; masses have a mean of 1."""
-
-    def __init__(
-        self, count: int, box_size: float, mesh: int, reach: float, softening: float
-    ) -> None:
-        self._potential = MeshPotential(box_size, long_range_force(mesh, reach))
-        self._pairs = PairForce(count, box_size, reach * box_size / mesh, softening)
-
-    def solve(self, positions: np.ndarray, masses: np.ndarray | None = None) -> None:
-        self._potential.solve(positions, masses)
-        self._pairs.solve(positions, masses)
-
-    def take(self, step: Step, positions: np.ndarray, momenta: np.ndarray) -> None:
-        self._pairs.kick(momenta, step.kick)
-        take_step(step, positions, momenta, self._potential)
+# A particle takes substeps if its tide is that of this many neighbours within the close radius.
+_CROWD = 2.0
+# Early steps are long beside the orbits in the first halos, and get more substeps: this share of
+# `steps` for each e-fold of a, up to this many times the usual number.
+_SUBSTEPS_PER_E_FOLD, _MOST_SUBSTEPS = 0.4, 4
 
 
 class P3m:
+    """Positions are in Mpc/h, momenta are a² (dx/dt) / H0, and masses have a mean of 1."""
+
     def __init__(
         self,
         positions: np.ndarray,
         momenta: np.ndarray,
         growth: Growth,
-        gravity: Gravity,
+        settings: SimulationSettings,
         masses: np.ndarray | None = None,
     ) -> None:
         self.positions, self.momenta = positions, momenta
-        self._growth, self._gravity, self._masses = growth, gravity, masses
+        self._growth, self._settings, self._masses = growth, settings, masses
+        box_size, volume = settings.box_size, settings.box_size**3 / len(positions)
+        core, close = BALL_PER_PLUMMER * settings.softening_length, settings.close_radius
+        green = long_range_force(settings.force_mesh, settings.reach)
+        self._mesh = MeshPotential(box_size, green)
+        self._pairs = TreeForce(box_size, volume, close, settings.reach * settings.cell_size, CLOUD)
+        self._close = TreeForce(box_size, volume, core, close, BALL) if core < close else None
+        self._tides = np.empty(len(positions), np.float32)
+        self._crowded = _CROWD * volume / (4 * np.pi * close**3)
 
-    def find_forces(self) -> None:
-        self._gravity.solve(self.positions, self._masses)
+    def find_forces(self, a: float) -> None:
+        self._mesh.solve(self.positions, self._masses)
 
     def advance(self, a: float, kicked_from: float, kicked_to: float, a_next: float) -> None:
-        here, there = (self._growth.factors(when)[0] for when in (a, a_next))
-        before, after = (self._growth.momenta(when)[0] for when in (kicked_from, kicked_to))
-        step = Step((after - before) / here, (there - here) / after)
-        self._gravity.take(step, self.positions, self.momenta)
+        growth, positions, momenta = self._growth, self.positions, self.momenta
+        step = Step(kick_factor(growth, a, kicked_from, kicked_to), drift_factor(growth, a, a_next))
+        order = self._pairs.kick(momenta, step.kick, positions, self._masses, self._tides)
+        dense = order[self._tides[order] > self._crowded]
+        start = positions.take(dense, axis=0)
+        take_step(step, positions, momenta, self._mesh)
+        if self._close and a_next > a and len(dense):
+            # The drift of those particles is done again, in substeps.
+            masses = None if self._masses is None else self._masses[dense]
+            moving = momenta.take(dense, axis=0)
+            for kick, drift in zip(*self._substeps(a, a_next), strict=True):
+                self._close.kick(moving, kick, start, masses)
+                move(start, drift, moving, self._settings.box_size)
+            positions[dense], momenta[dense] = start, moving
+
+    def _substeps(self, a: float, a_next: float) -> tuple[np.ndarray, np.ndarray]:
+        """The factors of a leapfrog's kicks, and of the drift after each.
+
+        The drifts add up to the whole step's, so that a halo moves as the particles around it do.
+        """
+        growth, usual = self._growth, self._settings.substeps
+        early = _SUBSTEPS_PER_E_FOLD * self._settings.steps * math.log(a_next / a)
+        times = np.linspace(a, a_next, int(np.clip(early, usual, _MOST_SUBSTEPS * usual)) + 1)
+        edges = [a, *(times[1:] + times[:-1]) / 2, a_next]
+        kicks = [kick_factor(growth, *one) for one in zip(times, edges, edges[1:], strict=False)]
+        drifts = np.array([drift_factor(growth, *pair) for pair in pairwise(times)] + [0.0])
+        return np.array(kicks), drifts * drift_factor(growth, a, a_next) / drifts.sum()
 
     def to_velocities(self, momenta: np.ndarray, a: float) -> None:
         momenta *= HUBBLE_VELOCITY / a

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hpcosmo.core.errors import UserError
-from hpcosmo.cosmology.parameters import FACTS, neutrino_density, require_physical
+from hpcosmo.cosmology.parameters import FACTS, is_flat, neutrino_density, require_physical
 
 _SPELLINGS = {
     "omega_m": "omegam om om0 omega0 omegam0 omegamatter omm",
@@ -40,7 +40,6 @@ _NOTE = re.compile(r"\[.*\]|\(.*\)")
 _POWER_OF_TEN = re.compile(r"(?:[x×*/]|\\times)?\s*(?:1e|10\^|10\*\*)[-+^(]*(\d+)\)?|^100(?=\D)|%")
 _MASS_UNIT = re.compile(r"(?<![a-z])(?:in_)?([mk]?)ev(?:/c\^?2)?(?![a-z])")
 _ELECTRONVOLTS = {"": 1.0, "m": 1e-3, "k": 1e3}
-_FLAT = 2e-3  # rounding and radiation leave Ωm + ΩΛ this far from 1
 
 
 def standard_name(heading: str) -> str | None:
@@ -88,7 +87,7 @@ def with_derived(source: Path | str, given: Mapping[str, float]) -> dict[str, fl
         values.setdefault("omega_m", values["omega_b"] + values["omega_cdm"] + neutrinos)
     if {"omega_m", "omega_lambda"} <= values.keys():
         curvature = 1 - values["omega_m"] - values["omega_lambda"]
-        values.setdefault("omega_k", curvature if abs(curvature) > _FLAT else 0.0)
+        values.setdefault("omega_k", 0.0 if is_flat(curvature) else curvature)
     if values.get("scale_factor", 0) > 0:
         values.setdefault("redshift", 1 / values.pop("scale_factor") - 1)
     if 0 < values.get("a_s", 0) < 1e-6:
