@@ -40,8 +40,9 @@ def add_scaled(_: Any, array: Any, index: Any, outer: Any, inner: Any, values: A
         scaled = builder.fmul(second, packed(builder, cgutils.unpack_tuple(builder, arguments[4])))
         place = address(context, builder, array, arguments[0], arguments[1])
         place = builder.bitcast(place, scaled.type.as_pointer())
-        product = builder.fmul(first, scaled, flags=["contract"])
-        total = builder.fadd(builder.load(place, align=4), product, flags=["contract"])
+        # One operation, which the compiler cannot round differently from one call to another.
+        name = f"llvm.fmuladd.v{values.count}f{real.bitwidth}"
+        total = _call(builder, name, scaled.type, first, scaled, builder.load(place, align=4))
         builder.store(total, place, align=4)
 
     return types.void(array, types.intp, real, real, types.UniTuple(real, values.count)), generate
