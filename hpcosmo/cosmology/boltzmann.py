@@ -50,6 +50,7 @@ class CambRun:
     redshift: float
     amplitudes: tuple[float, ...]
     k_max: float = FULL_K_MAX  # a power law continues the spectrum beyond
+    rough: bool = False  # a third of the wavenumbers and of the time, for errors of about 1%
 
     def output(self) -> CambOutput:
         return _cached_output(self)
@@ -85,6 +86,9 @@ class CambRun:
         )
         redshifts = sorted({self.redshift, 0.0}, reverse=True)
         parameters.set_matter_power(redshifts, kmax=self.k_max, nonlinear=False, silent=True)
+        if self.rough:
+            parameters.Transfer.high_precision = False
+            parameters.Accuracy.TransferkBoost = 0.5
         return parameters
 
     def _spectra(self, results: CAMBdata) -> CambOutput:

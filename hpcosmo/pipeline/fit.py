@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from hpcosmo.core.agreement import option_name
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.core.progress import log
-from hpcosmo.cosmology.boltzmann import MATTERS, THEORIES, Matter
+from hpcosmo.cosmology.boltzmann import FULL_K_MAX, MATTERS, THEORIES, Matter
 from hpcosmo.cosmology.parameters import require_physical
 from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.estimators.likelihood import covariance
@@ -28,7 +28,7 @@ OMEGA_M_BOUNDS = (0.07, 0.7)
 SIGMA_8_BOUNDS = (0.45, 1.25)
 _LEAST_DARK_MATTER = 0.015
 _BANDS = 40
-_RUNS_PER_TABLE = 5
+_NARROW = 0.65  # in ln Ωm; a table this wide needs only three CAMB runs, and a wider one five
 _MOST_ZOOMS = 4
 _FEWEST_MEASURED_MODES = 2  # in a bin; finer bins can only be a theory's
 _POOR_FIT = 0.01  # the chance of a larger χ²
@@ -54,10 +54,19 @@ def fit_spectrum(
     if lowest >= OMEGA_M_BOUNDS[1]:
         raise UserError(f"{source}: its baryons and neutrinos exceed every omega_m; check them")
 
-    def fit_within(bounds: np.ndarray) -> BestFit:
+    def fit_within(bounds: np.ndarray, rough: bool) -> BestFit:
         omega_m, sigma_8 = map(tuple, bounds)
+        reach = _camb_k_max(bands.k[-1], redshift) / (2 if rough else 1)
         table = SpectrumTable(
-            fixed, omega_m, sigma_8, theory, redshift, comm, _RUNS_PER_TABLE, kind or "total"
+            fixed,
+            omega_m,
+            sigma_8,
+            theory,
+            redshift,
+            comm,
+            most_runs=3 if np.log(omega_m[1] / omega_m[0]) < _NARROW else 5,
+            matter=kind or "total",
+            solve=lambda run: replace(run, k_max=reach, rough=rough).output(),
         )
         misfit = covariance.theory_error(bands, theory, fixed, np.sqrt(np.prod(omega_m)))
         return maximise(table, bands, power, noise + misfit)
@@ -128,15 +137,20 @@ def _band_powers(spectrum: StatedSpectrum, k_max: float) -> tuple[Bands, np.ndar
     return bands, power, scatter
 
 
-def _zoom_in(fit_within: Callable[[np.ndarray], BestFit], limits: np.ndarray) -> BestFit:
+def _camb_k_max(k_fitted: float, redshift: float) -> float:
+    """How far CAMB must go, in 1/Mpc: well past the bands, and past the scale of collapse."""
+    return min(FULL_K_MAX, float(np.ceil(max(4 * k_fitted, 4 * (1 + redshift) ** 2))))
+
+
+def _zoom_in(fit_within: Callable[[np.ndarray, bool], BestFit], limits: np.ndarray) -> BestFit:
     """Fit on a rough table of the whole range, then on an accurate one around the result."""
-    best = fit_within(limits)
+    best = fit_within(limits, True)
     for _ in range(_MOST_ZOOMS):
         # Rounding lets similar spectra share cached CAMB runs.
         centre = np.log(best.values).round(1)
         reach = np.maximum(0.2, 6 * best.errors / best.values).round(1)
         bounds = np.clip(np.exp([centre - reach, centre + reach]), *limits.T).T
-        best = fit_within(bounds)
+        best = fit_within(bounds, False)
         at_limit = np.isclose(best.values[:, None], limits, rtol=0.01).any(axis=1)
         if not (best.at_bound & ~at_limit).any():
             break
