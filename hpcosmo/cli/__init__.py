@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so --help is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -39,4 +41,7 @@ def _program(
 
 
 def main() -> None:
+    # Full garbage collections, as torch and numba load and again at exit, would take a second.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     app(prog_name="hpcosmo")

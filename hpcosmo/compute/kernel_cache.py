@@ -18,6 +18,7 @@ import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import cache_folder, replacing
@@ -33,7 +34,8 @@ class KernelCache(NullCache):
         self._name = function.__name__
 
     def load_overload(self, argument_types: Sequence[Any], context: Any) -> CompileResult | None:
-        context.refresh()
+        # All that compiled code needs. Refreshing the context would load the whole compiler.
+        rtsys.initialize(context)
         try:
             stored = self._path(argument_types, context.codegen()).read_bytes()
         except OSError:

@@ -1,8 +1,7 @@
 """Monotone curves from an estimator's raw output to the truth."""
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.optimize import isotonic_regression
+import scipy  # whose parts load at their first use
 
 Knots = list[tuple[float, float]]  # (raw, true); none for the identity
 
@@ -17,7 +16,8 @@ def apply_curve(knots: Knots, raw: np.ndarray) -> np.ndarray:
         return raw
     x, y = np.transpose(knots)
     inside, slopes = np.clip(raw, x[0], x[-1]), np.diff(y) / np.diff(x)
-    return PchipInterpolator(x, y)(inside) + (raw - inside) * np.where(raw < x[0], *slopes[[0, -1]])
+    cubic = scipy.interpolate.PchipInterpolator(x, y)
+    return cubic(inside) + (raw - inside) * np.where(raw < x[0], *slopes[[0, -1]])
 
 
 def fit_curve(raw: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> tuple[Knots, np.ndarray]:
@@ -49,4 +49,5 @@ def _knots(raw: np.ndarray, truth: np.ndarray, count: int, levels: int) -> Knots
         bins = np.array_split(np.argsort(raw), count)
     x, y = np.array([(raw[rows].mean(), truth[rows].mean()) for rows in bins if len(rows)]).T
     x, first = np.unique(x, return_index=True)
-    return list(zip(x, isotonic_regression(y[first]).x, strict=True)) if len(x) > 1 else []
+    rising = scipy.optimize.isotonic_regression(y[first]).x
+    return list(zip(x, rising, strict=True)) if len(x) > 1 else []

@@ -4,7 +4,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import approx_fprime, minimize
+import scipy  # whose parts load at their first use
 
 from hpcosmo.cosmology.spectra import SpectrumTable
 from hpcosmo.estimators.likelihood.bands import Bands
@@ -48,9 +48,11 @@ def maximise(
     # A parameter is low + width × sin²(angle): the search then keeps to the bounds without
     # flattening the simplex against them. It starts from the best point of a coarse grid.
     start = min(map(np.array, product(np.linspace(0.3, 1.3, 4), repeat=2)), key=chi_squared)
-    best = minimize(chi_squared, start, method="Nelder-Mead", options={"xatol": 1e-5})
+    best = scipy.optimize.minimize(
+        chi_squared, start, method="Nelder-Mead", options={"xatol": 1e-5}
+    )
     point = np.sin(best.x) ** 2
-    slopes = approx_fprime(point, residuals, 1e-4)
+    slopes = scipy.optimize.approx_fprime(point, residuals, 1e-4)
     flat_prior = 12 * np.eye(2)  # the inverse variance of a uniform draw
     scatter = np.outer(width, width) * np.linalg.inv(slopes.T @ slopes + flat_prior)
     at_bound = np.minimum(point, 1 - point) < 1e-3
