@@ -14,7 +14,7 @@ UV := build/uv/bin/uv
 PYTHON_VERSIONS := 3.11 3.12 3.13 3.14
 
 .PHONY: install demo test lint test-install test-lowest cluster test-cluster test-image
-.PHONY: benchmark benchmark-gpu clean
+.PHONY: reference benchmark benchmark-gpu clean
 
 install: $(VENV)/installed
 
@@ -43,6 +43,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: install
+	$(BIN)/python docs/write_reference.py
 
 $(UV):
 	$(PYTHON) -m venv build/uv

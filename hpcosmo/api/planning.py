@@ -15,7 +15,8 @@ def plan(
 ) -> dict[str, StageCost]:
     """The `StageCost` of each stage of a run, by name.
 
-    `config` and `overrides` are as for `run`. `threads` is per rank; by default this process's.
+    `config` and `overrides` are as for `run`. The job has `ranks` ranks of `threads` threads each,
+    by default as many as this process has.
     """
     threads = thread_count() if threads is None else threads
     require_positive("the number of ranks", ranks)

@@ -58,7 +58,7 @@ def predict(
 
 
 def info(path: str | os.PathLike[str], reading: ReadOptions | None = None) -> dict[str, object]:
-    """What a snapshot, a dataset, a model or a run folder holds, as `hpcosmo info --json` prints.
+    """What the snapshot, dataset, model or run folder at `path` holds, as `info --json` prints.
 
     Lengths are in Mpc/h, and what is unknown is None. `reading` is for a snapshot.
     """

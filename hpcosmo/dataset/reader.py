@@ -230,7 +230,7 @@ def is_dataset(path: Path) -> bool:
 
 
 def open_dataset(path: str | os.PathLike[str]) -> Dataset:
-    """Open a dataset's file, and give its `Dataset`. A half-written one is refused."""
+    """Open the dataset's file at `path`, and give its `Dataset`. A half-written one is refused."""
     dataset = Dataset(Path(path))
     missing = np.sum(~dataset.done) + np.sum(~dataset.fiducial_done)
     if missing:

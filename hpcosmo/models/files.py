@@ -21,7 +21,7 @@ def load_model(
     estimator: str | None = None,
     code: Sequence[object] = (),
 ) -> Model:
-    """Load a model file, a run folder's model, or by default the one that comes with hpcosmo.
+    """Load the model file or run folder at `path`, or by default the model that is shipped.
 
     Of a folder's models it takes `estimator`, or else the hybrid, or else the best on validation.
     `code` lists any network, summary function or estimator of yours that the model was trained

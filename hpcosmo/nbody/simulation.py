@@ -75,7 +75,8 @@ def simulate_epochs(
 ) -> Iterator[Universe]:
     """As `simulate`, but yields a `Universe` at each of `redshifts`, or of `ages` in Gyr.
 
-    The earliest comes first.
+    `cosmology`, `box_size` (Mpc/h), `particles` (per side) and `seed` are as there. The earliest
+    comes first.
     """
     given = {"box_size": box_size, "particles": particles, **options}
     settings = SimulationSettings.checked(given, "simulate")

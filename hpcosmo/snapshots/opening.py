@@ -95,9 +95,9 @@ def open_snapshot(
 ) -> Snapshot:
     """Read a snapshot's headers; its particles or grid stay on disk until asked for.
 
-    `path` names a file, any part of a set, its stem or its folder. The keywords are those of
-    `ReadOptions`. `parameters` (`redshift`, `omega_m`, `h`, …) supply what the file does not
-    state, and must agree with what it does. The result is a `Snapshot`.
+    `path` names a file, any part of a set, its stem or its folder. `box_size` (Mpc/h) and the
+    other keywords are those of `ReadOptions`. `parameters` (`redshift`, `omega_m`, `h`, …) supply
+    what the file does not state, and must agree with what it does. The result is a `Snapshot`.
     """
     options = ReadOptions(
         box_size=box_size,

@@ -69,8 +69,9 @@ def test_a_file_that_turns_out_bad_costs_only_its_cube(suite):
 
 
 def test_headers_are_checked_before_anything_is_written(suite):
-    with h5py.File(suite / "sims/11/snapdir_004/snap_004.0.hdf5", "r+") as file:
-        file["Header"].attrs.update(BoxSize=6e4, UnitLength_in_cm=3.0857e21)
+    for part in suite.glob("sims/11/snapdir_004/*.hdf5"):
+        with h5py.File(part, "r+") as file:
+            file["Header"].attrs.update(BoxSize=6e4, UnitLength_in_cm=3.0857e21)
     assert "one dataset for each box size" in refusal(*preprocess("sims/*/snapdir_004"), cwd=suite)
     assert not (suite / "dataset.h5").exists()
 
