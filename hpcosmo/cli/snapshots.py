@@ -83,7 +83,8 @@ def predict(
 
         model_path, snapshots = split_off_model(paths)
         model = hpcosmo.load_model(model_path, estimator, code or ())
-        log.info("using the %s model of %s", model.description.estimator, model_path or "hpcosmo")
+        origin = model_path or "the package"
+        log.info("using the %s model of %s", model.description.estimator, origin)
         answers = hpcosmo.predict(
             snapshots,
             model.trained_at(**dict(map(_name_and_value, trained_at or ()))),
