@@ -1,13 +1,10 @@
 """Friends-of-friends halos of one default P³M run, beside the fit of Watson et al. 2013."""
 
-import time
-
 import numpy as np
 from harness import COSMOLOGY
 
 import hpcosmo
 from hpcosmo.cosmology.growth import CRITICAL_DENSITY
-from hpcosmo.api.particles import find_halos
 
 BOX_SIZE, PARTICLES = 128.0, 128
 DENSITY = 1e10 * CRITICAL_DENSITY * COSMOLOGY.omega_m
@@ -25,14 +22,11 @@ def expected_halos(low: float, high: float) -> float:
 
 
 if __name__ == "__main__":
-    started = time.process_time()
     universe = hpcosmo.simulate(
         COSMOLOGY, BOX_SIZE, PARTICLES, 1, solver="p3m", fixed_amplitude=True
     )
-    simulated, mass = time.process_time(), DENSITY * BOX_SIZE**3 / PARTICLES**3
-    halos = find_halos(universe.positions, BOX_SIZE)  # whose masses then count the members
-    finding = time.process_time() - simulated
-    print(f"CPU seconds: {simulated - started:.0f} for P³M, {finding:.1f} for halos")
+    mass = DENSITY * BOX_SIZE**3 / PARTICLES**3
+    halos = hpcosmo.find_halos(universe.positions, BOX_SIZE)  # whose masses then count the members
     # The fit is for masses with Warren's correction of the groups' discreteness.
     counts = np.histogram(halos.masses * (1 - halos.masses**-0.6), EDGES)[0]
     for low, high, count in zip(EDGES, EDGES[1:], counts, strict=False):
