@@ -14,7 +14,7 @@ from scipy.special import gammaln
 from hpcosmo.compute.threads import for_each
 from hpcosmo.core.errors import UserError, require_choice, require_positive
 from hpcosmo.parallel.teams import Team
-from hpcosmo.sets.neighbours import squared_distances
+from hpcosmo.sets.neighbours import spatial_order, squared_distances
 from hpcosmo.sets.samples import Sets, as_sets
 
 if TYPE_CHECKING:
@@ -144,10 +144,12 @@ class _Stack:
         """By (own set, other set): the Rényi divergence, or for None ∫ p q."""
         share = self._team.share(len(other.sets))
         columns = np.empty((len(share), len(self.sets)))
+        order = spatial_order(self.points)
+        queries, places = self.points[order], np.argsort(order)
 
         def fill(row: int) -> None:
             points, floor = other.sets[share[row]], other._floors[share[row]]
-            squared = squared_distances(points, self.points, self._k)
+            squared = squared_distances(points, queries, self._k).take(places)
             columns[row] = self._estimate(self._log_density(squared, floor, len(points)), alpha)
 
         for_each(fill, len(share))

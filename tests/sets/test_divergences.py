@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from hpcosmo import UserError
 from hpcosmo.sets import divergence_matrix, kl_divergence, l2_divergence, renyi_divergence
-from hpcosmo.sets.neighbours import squared_distances
+from hpcosmo.sets.neighbours import spatial_order, squared_distances
 from tests.support import python
 
 SHIFT, WIDE = 1.0, 1.5  # p is a unit Gaussian; q is shifted along one axis, and wider
@@ -57,6 +57,16 @@ def test_neighbours_equal_a_kd_trees(dimensions, k, count, exponent):
     expected = KDTree(points).query(queries, [k])[0][:, 0]
     found = np.sqrt(squared_distances(points, queries, k))
     np.testing.assert_allclose(found, expected, atol=1e-5 * 10**exponent)
+
+
+@given(st.integers(0, 1000), st.integers(1, 3), st.integers(1, 6))
+def test_queries_in_spatial_order_miss_no_neighbour(seed, dimensions, k):
+    rng = np.random.default_rng(seed)
+    points, queries = rng.normal(size=(60, dimensions)), rng.standard_t(3, (3000, dimensions))
+    queries = queries[spatial_order(queries)]
+    expected = KDTree(points).query(queries, [k])[0][:, 0]
+    found = np.sqrt(squared_distances(points, queries, k))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["renyi", "kl", "l2"])
