@@ -33,7 +33,8 @@ def measure_halos(
         radii = _find_centres(rows, own_starts, x, m, float(box_size))
         _find_motions(rows, own_starts, v, m)
         halos = np.repeat(np.arange(len(rows)), np.diff(own_starts))
-        outwards = np.argsort(halos * 2.0 * box_size + radii)  # halo after halo
+        # Halo after halo, even if one has a core without mass, and so NaN for radii.
+        outwards = np.argsort(halos * 2.0 * box_size + np.fmin(radii, box_size))
         _find_profiles(rows, own_starts, radii[outwards], m[outwards])
 
     # Threads take batches in turn, as the first hold the large halos and the last the small.

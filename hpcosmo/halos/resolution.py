@@ -37,7 +37,7 @@ def masses_and_spacing(
         return masses, spacing
     dark = types == dark_types[0]
     is_fine = masses < _SAME_LEVEL * masses[dark & (masses > 0)].min()
-    if not _fill_box(positions[dark & is_fine], box_size):
+    if not _fill_box(positions.compress(dark & is_fine, axis=0), box_size):
         volume = _zoomed_volume(snapshot, masses[dark & is_fine].sum())
         return masses, (volume / is_fine.sum()) ** (1 / 3)
     users_own = snapshot.format == IN_MEMORY or "mass_unit" in snapshot.contents.given

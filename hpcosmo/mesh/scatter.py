@@ -32,7 +32,7 @@ Stencil = tuple[int, ...]  # of `order` entries: a length is known at compile ti
 _X, _Y, _Z = 0, 4, 8  # each followed by the stencil's further nodes
 _TOUCHES = 9
 _IS_X = (np.arange(3 * BLOCK) % 3 == 0).astype(np.int32)  # cheaper than strided loads
-_LOOK_AHEAD = 32  # particles between prefetching a stencil and adding it
+_LOOK_AHEAD = 48  # particles between prefetching a stencil and adding it
 
 
 def scatter(
@@ -119,7 +119,7 @@ def _add(
     owned, size, _ = planes.shape
     offsets, weights = np.zeros(10 * BLOCK, np.int64), np.zeros(12 * BLOCK, np.float32)
     mass = np.ones(BLOCK, np.float32)
-    chosen = np.zeros(BLOCK + _LOOK_AHEAD, np.uint32)
+    chosen = np.zeros(BLOCK + _LOOK_AHEAD, np.int64)
     for block in range(len(spans)):
         # The block's stencils reach `depth` planes, from `begin` planes after this thread's first.
         begin, depth = (spans[block, 0] - first_plane) % size, spans[block, 1] + order - 1
