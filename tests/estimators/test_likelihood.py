@@ -62,7 +62,6 @@ def test_a_boltzmann_table_counts_from_the_fundamental(cosmology):
 def test_dark_energy_neutrinos_and_redshift(cosmology, monkeypatch):
     """Within narrow bounds, which need few CAMB runs."""
     monkeypatch.setattr("hpcosmo.pipeline.fit.OMEGA_M_BOUNDS", (0.3, 0.34))
-    monkeypatch.setattr("hpcosmo.pipeline.fit._RUNS_PER_TABLE", 2)
     beyond = {"w_0": -0.8, "w_a": -0.3, "m_nu": 0.4}
     k = SHELLS.lengths * 2 * np.pi / 1000
     power = SHELLS.average(replace(cosmology, **beyond).linear_power(k, 1.0, "cold"))
