@@ -97,6 +97,9 @@ $(BENCHMARK_VENV)/installed: pyproject.toml constraints.txt
 
 benchmark: $(BENCHMARK_VENV)/installed
 	$(BENCHMARK_VENV)/bin/python benchmarks/run.py
+	$(BENCHMARK_VENV)/bin/python benchmarks/cic.py
+	$(BENCHMARK_VENV)/bin/python benchmarks/halos.py
+	$(BENCHMARK_VENV)/bin/python benchmarks/everything.py
 
 # Needs an NVIDIA GPU, and a torch that was built for it.
 benchmark-gpu: install

@@ -1,23 +1,16 @@
-"""Mass assignment and spectra, beside Pylians and abacusutils. The mesh equals the particles."""
+"""TSC and spectra, beside abacusutils. The mesh equals the particles."""
 
 import warnings
 from functools import partial
 
-import MAS_library
 import numpy as np
-from abacusnbody.analysis.cic import cic_serial
 from abacusnbody.analysis.power_spectrum import calc_power
 from abacusnbody.analysis.tsc import tsc_parallel
-from harness import particle_orders, race, report
+from harness import painted, particle_orders, race, report, same_grids
 
 import hpcosmo
 
 warnings.simplefilter("ignore")
-
-
-def same_grids(results: dict[str, np.ndarray]) -> None:
-    for grid in results.values():
-        np.testing.assert_allclose(grid[::7], results["hpcosmo"][::7], rtol=5e-3, atol=5e-3)
 
 
 def same_spectra(results: dict[str, np.ndarray]) -> None:
@@ -25,27 +18,12 @@ def same_spectra(results: dict[str, np.ndarray]) -> None:
     np.testing.assert_allclose(results["abacusutils"][15:], results["hpcosmo"][15:], rtol=0.02)
 
 
-def painted(size: int, painter) -> np.ndarray:
-    grid = np.zeros((size,) * 3, np.float32)
-    painter(grid)
-    return grid
-
-
-def cic(x: np.ndarray, size: int) -> dict[str, float]:
-    contenders = {
-        "hpcosmo": partial(hpcosmo.paint, x, size, size, "cic"),
-        "Pylians": partial(painted, size, lambda grid: MAS_library.MA(x, grid, size, "CIC")),
-        "abacusutils": partial(painted, size, lambda grid: cic_serial(x, grid, size)),
-    }
-    return race(contenders, same_grids, warm_up=size < 300)
-
-
 def tsc(x: np.ndarray, size: int) -> dict[str, float]:
     contenders = {
         "hpcosmo": partial(hpcosmo.paint, x, size, size, "tsc"),
         "abacusutils": partial(painted, size, lambda grid: tsc_parallel(x, grid, size)),
     }
-    return race(contenders, same_grids, warm_up=size < 300)
+    return race(contenders, same_grids, warm_up=size < 300, memory=8 * size**3)
 
 
 def spectrum(x: np.ndarray, size: int) -> dict[str, float]:
@@ -54,11 +32,11 @@ def spectrum(x: np.ndarray, size: int) -> dict[str, float]:
         "hpcosmo": lambda: hpcosmo.power_spectrum(x, size, size).power,
         "abacusutils": lambda: calc_power(x, size, kbins=edges, nmesh=size)["power"],
     }
-    return race(contenders, same_spectra, warm_up=size < 300)
+    return race(contenders, same_spectra, warm_up=size < 300, memory=24 * size**3)
 
 
 def main(sizes: list[int]) -> None:
     for size in sizes:
         for order, positions in particle_orders(size).items():
-            for work, run in {"CIC": cic, "TSC": tsc, "Interlaced P(k)": spectrum}.items():
+            for work, run in {"TSC": tsc, "Interlaced P(k)": spectrum}.items():
                 report(work, f"{size}³ {order}", run(positions, size))

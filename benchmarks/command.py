@@ -1,4 +1,4 @@
-"""Whole commands, with start-up and reading: a snapshot to P(k), and small jobs."""
+"""Whole commands, with start-up and reading: a snapshot to P(k)."""
 
 import sys
 import tempfile
@@ -59,12 +59,3 @@ def main(sizes: list[int]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for mesh in (max(sizes) // 2, max(sizes)):
             compare(max(sizes), mesh, Path(folder))
-    small = {
-        "`--help`": ["--help"],
-        "`power`, 64³ on 64³": ["power", snapshot_path(64), "--mesh", 64],
-    }
-    runs = {
-        name: partial(launch, [BIN / "hpcosmo", *arguments]) for name, arguments in small.items()
-    }
-    for name, seconds in race(runs, lambda _: None).items():
-        print(f"| Small job | {name} | {seconds:.2f} | | | |", flush=True)

@@ -11,28 +11,38 @@ from pathlib import Path
 import numpy as np
 
 import hpcosmo
+from hpcosmo.core.digests import digest
 from hpcosmo.core.files import cache_folder
 from hpcosmo.snapshots import gadget_hdf5
 
 BIN = Path(sys.executable).parent
 _ENVIRONMENT = dict(os.environ)  # before MPI adds to it
+# Processes that this one starts find the same inputs, even if they are given another cache.
+_INPUTS = Path(os.environ.setdefault("BENCHMARK_INPUTS", str(cache_folder("benchmarks"))))
 
 # Quijote's fiducial cosmology.
 COSMOLOGY = hpcosmo.Cosmology(omega_m=0.3175, omega_b=0.049, h=0.6711, n_s=0.9624, sigma_8=0.834)
 
 
 def race(
-    contenders: dict[str, Callable[[], object]], check: Callable, warm_up: bool = True
+    contenders: dict[str, Callable[[], object]],
+    check: Callable,
+    warm_up: bool = True,
+    memory: int = 0,
+    least_rounds: int = 2,
 ) -> dict[str, float]:
     """Each contender's best time in seconds. `check` gets their first results, by name.
 
-    They run in turn, 2 to 9 times as time allows. The first round counts only without `warm_up`.
+    They run in turn, up to 9 times as time allows. The first round counts only without `warm_up`.
+    `memory` bytes are written and freed before each: a virtual machine may hand idle memory back to
+    its host, and whichever contender came next would then pay a second a gigabyte to regain it.
     """
     best = dict.fromkeys(contenders, math.inf)
     started, rounds = time.perf_counter(), 0
-    while rounds < 2 or (rounds < 9 and time.perf_counter() - started < 3):
+    while rounds < least_rounds or (rounds < 9 and time.perf_counter() - started < 3):
         results = {}
         for name, run in contenders.items():
+            np.ones(memory, np.uint8)
             time.sleep(0.03)  # lets the last one's OpenMP threads stop spinning
             before = time.perf_counter()
             results[name] = run()
@@ -67,7 +77,7 @@ def launch(command: list, **variables: str) -> float:
 
 def training_set() -> Path:
     """64 cubes of 64³ voxels, made once."""
-    path = cache_folder("benchmarks") / "dataset.h5"
+    path = _INPUTS / "dataset.h5"
     changes = ["--set=suite.simulations=64", "--set=suite.covariance_runs=0"]
     changes += ["--set=suite.vary_solver=false", "--set=binning.grid=64"]
     if not path.exists():
@@ -75,16 +85,34 @@ def training_set() -> Path:
     return path
 
 
-def snapshot_path(size: int) -> Path:
-    """A z = 0 snapshot of size³ particles, 1 Mpc/h apart, made once."""
-    path = cache_folder("benchmarks") / f"snapshot_{size}.hdf5"
+def simulated(
+    cosmology: hpcosmo.Cosmology, box_size: float, particles: int, **options: object
+) -> Path:
+    """The snapshot of a simulation, made once."""
+    path = _INPUTS / f"snapshot_{digest(vars(cosmology), box_size, particles, options)[:12]}.hdf5"
     if not path.exists():
-        universe = hpcosmo.simulate(COSMOLOGY, size, size, seed=1, steps=8, mesh=size)
+        universe = hpcosmo.simulate(cosmology, box_size, particles, seed=1, **options)
         gadget_hdf5.write(path, universe, {})
     return path
+
+
+def snapshot_path(size: int) -> Path:
+    """A z = 0 snapshot of size³ particles, 1 Mpc/h apart."""
+    return simulated(COSMOLOGY, size, size, steps=8, mesh=size)
 
 
 def particle_orders(size: int) -> dict[str, np.ndarray]:
     positions = hpcosmo.open_snapshot(snapshot_path(size)).positions
     shuffled = positions.take(np.random.default_rng(0).permutation(len(positions)), axis=0)
     return {"in order": positions, "shuffled": shuffled}
+
+
+def painted(size: int, painter) -> np.ndarray:
+    grid = np.zeros((size,) * 3, np.float32)
+    painter(grid)
+    return grid
+
+
+def same_grids(results: dict[str, np.ndarray]) -> None:
+    for grid in results.values():
+        np.testing.assert_allclose(grid[::7], results["hpcosmo"][::7], rtol=5e-3, atol=5e-3)
