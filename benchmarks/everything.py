@@ -33,7 +33,7 @@ class Inputs:
     runs: int  # of a suite
     run_side: int  # its runs, and the start of `evolve`, have run_side³ particles
     rows: int  # of a table, or sets of 200 points
-    survey: dict[str, float]  # which halos count as clusters, if not the default
+    survey: dict[str, float]  # which halos count as clusters, and their galaxies
 
     def snapshot(self) -> Path:
         return simulated(hpcosmo.Cosmology(**COSMOLOGY), self.side, self.side)
@@ -69,7 +69,7 @@ class Inputs:
 
 # The small box has few real clusters, so groups stand in for them.
 SMALL = Inputs(64, 24, 32, 50, survey={"least_mass": 2e13, "mass_per_galaxy": 1e12})
-LARGE = Inputs(256, 24, 64, 400, survey={})
+LARGE = Inputs(256, 24, 64, 400, survey={"least_mass": 2e14})
 
 
 def commands(inputs: Inputs) -> dict[str, str]:
