@@ -89,7 +89,7 @@ def _tabulate(size: int, plane: Plane) -> np.ndarray:
 
     def fill(y: int) -> None:
         with np.errstate(divide="ignore", invalid="ignore"):
-            table[y] = np.nan_to_num(plane(y), posinf=0)
+            table[y] = np.nan_to_num(plane(y), posinf=0, neginf=0)
 
     for_each(fill, size)
     return table

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hpcosmo
+from hpcosmo.nbody.green import force_in_two_parts
 
 SIZE = 24
 
@@ -75,3 +76,9 @@ def test_p3m_grows_as_a_lattice_of_point_masses(cosmology, spacing, offset):
     matter_alone = replace(cosmology, omega_m=1.0)
     found = over_linear(matter_alone, spacing, solver="p3m", lattice_offset=offset)
     np.testing.assert_allclose(found, lattice_over_fluid(expansion=20), atol=0.02)
+
+
+def test_no_mesh_gives_a_mode_more_force_than_its_longest_has():
+    for mesh in range(8, 104, 2):
+        for part in force_in_two_parts(mesh, mesh // 4 * 2, sharpening=1):
+            assert np.abs(part).max() < 2 * (mesh / (2 * np.pi)) ** 2 + 2, mesh

@@ -19,8 +19,11 @@ REACH = SimulationSettings(solver="p3m").reach
 def field_of(positions, masses, box_size, mesh, softening=1e-4, close=0.5):
     """The sum of the solver's three parts."""
     field, volume, reach = 0 * positions, box_size**3 / len(positions), REACH * box_size / mesh
-    TreeForce(box_size, volume, close, reach, CLOUD).kick(field, 1, positions, masses)
-    TreeForce(box_size, volume, 1.5 * softening, close, BALL).kick(field, 1, positions, masses)
+    order = hilbert_order(positions, box_size)
+    TreeForce(box_size, volume, close, reach, CLOUD).kick(field, 1, positions, order, masses)
+    TreeForce(box_size, volume, 1.5 * softening, close, BALL).kick(
+        field, 1, positions, order, masses
+    )
     potential = MeshPotential(box_size, long_range_force(mesh, REACH))
     potential.solve(positions, masses)
     take_step(Step(1.0, 0.0), positions, field, potential)
@@ -39,7 +42,8 @@ def test_the_tree_gives_the_direct_sum_over_a_clump_at_the_boxs_corner(count, wi
     rng = np.random.default_rng(seed)
     positions = (rng.normal(0, width, (count, 3)) % 10).astype(np.float32) % 10
     masses, field = rng.uniform(0.5, 1.5, count), np.zeros_like(positions)
-    TreeForce(10, 4 * np.pi, 0.05, 2.0, BALL).kick(field, 1, positions, masses)
+    order = hilbert_order(positions, 10)
+    TreeForce(10, 4 * np.pi, 0.05, 2.0, BALL).kick(field, 1, positions, order, masses)
     apart = (positions.astype(float) - positions[:, None] + 5) % 10 - 5
     pulls = np.linalg.norm(apart, axis=2).clip(0.05, 2.0) ** -3 - 2.0**-3
     exact = np.einsum("j,ij,ijk->ik", masses, pulls, apart)

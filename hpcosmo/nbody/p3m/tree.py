@@ -26,17 +26,16 @@ from hpcosmo.compute.simd import (
     store,
 )
 from hpcosmo.compute.threads import for_each, in_ranges, thread_count
-from hpcosmo.nbody.p3m.hilbert import hilbert_order
 
-# A node acts as one mass on particles farther than its radius over this ratio.
-_OPENING_RATIO = 0.7
-# Only below this radius, in reaches: the force of a lattice is a small remainder of large terms.
-_LARGEST_NODE = 0.25
+# A node acts as one mass on particles whose distance from its box is this share of the diagonal.
+_OPENING_RATIO = 0.33
+# Only below this diagonal, in reaches: the force of a lattice is a small remainder of large terms.
+_LARGEST_NODE = 0.6
 _LEAVES_PER_TURN = 64  # that a thread takes at a time
 _NOWHERE = 1e15  # where the entries that fill a last vector lie
-# The rows of the table of nodes.
-_X, _Y, _Z, _MASS, _RADIUS, _SQUARED_OPENING = range(6)
-
+# The rows of the table of nodes. Particles have only the first four.
+_X, _Y, _Z, _MASS, _SQUARED_OPENING = range(5)
+_LOW, _HIGH, _ROWS = 5, 8, 11  # the corners of a node's box take three rows each
 
 Polynomial = tuple[float, float, float]
 Corner = tuple[float, float, float]
@@ -64,14 +63,14 @@ class TreeForce:
         momenta: np.ndarray,
         factor: float,
         positions: np.ndarray,
+        order: np.ndarray,
         masses: np.ndarray | None = None,
         tides: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """momenta += factor × this part of g = −∇∇⁻²δ. Gives the Hilbert order.
+    ) -> None:
+        """momenta += factor × this part of g = −∇∇⁻²δ, for particles with that Hilbert order.
 
-        `tides` is filled with each particle's Σ |g| / r over its neighbours.
+        `tides` is filled, in that order, with each particle's Σ |g| / r over its neighbours.
         """
-        order = hilbert_order(positions, self._box_size)
         nodes, starts = _build(order, positions, masses, self._reach)
         tides = np.empty(0, np.float32) if tides is None else tides
         work = partial(
@@ -88,7 +87,6 @@ class TreeForce:
             tide_scale=self._strength / self._reach,
         )
         for_each(work, thread_count())
-        return order
 
 
 def _build(
@@ -99,9 +97,10 @@ def _build(
     while len(counts) == 1 or counts[-1] > WIDTH:
         counts.append(-(-counts[-1] // WIDTH))
     starts = np.cumsum([0, *(-(-count // WIDTH) * WIDTH for count in counts)])
-    nodes = np.empty((6, starts[-1]), np.float32)
+    nodes = np.empty((_ROWS, starts[-1]), np.float32)
     for start, stop, count in zip(starts, starts[1:], counts, strict=False):
-        nodes[:_MASS, start + count : stop], nodes[_MASS:, start + count : stop] = _NOWHERE, 0
+        unused = nodes[:, start + count : stop]
+        unused[:], unused[_MASS], unused[_SQUARED_OPENING] = _NOWHERE, 0, 0
     weights = np.empty(0) if masses is None else masses
     in_ranges(lambda *rows: _copy(*rows, nodes, order, positions, weights, 1 / reach), len(order))
     for level in range(1, len(counts)):
@@ -131,36 +130,45 @@ def _copy(
 def _join(
     start: int, stop: int, nodes: np.ndarray, first_node: int, first_child: int, children: int
 ) -> None:
-    """Each node's mass, its centre, and the radius about that which holds all of it."""
-    xs, ys, zs, masses, radii = nodes[_X], nodes[_Y], nodes[_Z], nodes[_MASS], nodes[_RADIUS]
+    """Each node's mass, its centre of mass, and the box that holds it."""
+    masses = nodes[_MASS]
+    lows, highs = (_LOW, _HIGH) if first_child else (_X, _X)  # a particle is its own box
     for number in range(start, stop):
-        first = uint64(first_child + number * WIDTH)
+        node, first = uint64(first_node + number), uint64(first_child + number * WIDTH)
         own = range(first, uint64(first_child + min((number + 1) * WIDTH, children)))
-        mass = x = y = z = radius = float32(0)
+        mass = diagonal = float32(0)
         for n in own:
             mass += masses[n]
-            x += masses[n] * (xs[n] - xs[first])
-            y += masses[n] * (ys[n] - ys[first])
-            z += masses[n] * (zs[n] - zs[first])
-        weight = float32(1) / mass if mass else mass
-        x, y, z = xs[first] + x * weight, ys[first] + y * weight, zs[first] + z * weight
-        if first_child:
+        for axis in range(3):
+            moment, origin = float32(0), nodes[axis, first]
+            low, high = nodes[lows + axis, first], nodes[highs + axis, first]
             for n in own:
-                distance = np.sqrt((xs[n] - x) ** 2 + (ys[n] - y) ** 2 + (zs[n] - z) ** 2)
-                radius = max(radius, distance + radii[n])
-        else:
-            for n in own:
-                radius = max(radius, (xs[n] - x) ** 2 + (ys[n] - y) ** 2 + (zs[n] - z) ** 2)
-            radius = np.sqrt(radius)
-        opening = radius / _OPENING_RATIO if radius < _LARGEST_NODE else radius + 1
-        node = uint64(first_node + number)
-        xs[node], ys[node], zs[node], masses[node], radii[node] = x, y, z, mass, radius
+                moment += masses[n] * (nodes[axis, n] - origin)
+                low, high = min(low, nodes[lows + axis, n]), max(high, nodes[highs + axis, n])
+            nodes[axis, node] = origin + moment / mass if mass else origin
+            nodes[_LOW + axis, node], nodes[_HIGH + axis, node] = low, high
+            diagonal += (high - low) ** 2
+        masses[node], diagonal = mass, np.sqrt(diagonal)
+        # A floor keeps a node from acting on its own particles, should they all coincide.
+        opening = max(_OPENING_RATIO * diagonal, 1e-6) if diagonal < _LARGEST_NODE else 1
         nodes[_SQUARED_OPENING, node] = opening**2
 
 
 @inline
+def _squared_gaps(nodes: np.ndarray, first: int, low: Corner, high: Corner) -> float:
+    """From the boxes of a vector of nodes to the box with those corners."""
+    total = filled(0, WIDTH)
+    for axis in range(3):
+        above = load(nodes[_LOW + axis], first, WIDTH) - filled(high[axis], WIDTH)
+        below = filled(low[axis], WIDTH) - load(nodes[_HIGH + axis], first, WIDTH)
+        gaps = larger(larger(above, below), filled(0, WIDTH))
+        total = add_product(total, gaps, gaps)
+    return total
+
+
+@inline
 def _squared_distances(nodes: np.ndarray, first: int, low: Corner, high: Corner) -> float:
-    """From a vector of entries to the box with those corners."""
+    """From a vector of particles to the box with those corners."""
     x, y = load(nodes[_X], first, WIDTH), load(nodes[_Y], first, WIDTH)
     z = load(nodes[_Z], first, WIDTH)
     dx = x - clamped(x, filled(low[0], WIDTH), filled(high[0], WIDTH))
@@ -185,7 +193,7 @@ def _list_sources(
         parents, done = range(done, queued), queued
         for parent in parents:
             first = starts[level] + (opened[uint64(parent)] - starts[level + 1]) * WIDTH
-            squares = _squared_distances(nodes, first, low, high)
+            squares = _squared_gaps(nodes, first, low, high)
             opening = load(nodes[_SQUARED_OPENING], first, WIDTH)
             queued = append_where_between(opened, queued, first, squares, zero, opening)
             count = append_where_between(sources, count, first, squares, opening, one)
@@ -279,4 +287,4 @@ def _kick_leaves(
                     momenta[particle, axis] += float32(force_scale) * sums[uint64(axis * WIDTH + n)]
                 if len(tides):
                     own = own_term * masses[uint64(first + n)]
-                    tides[particle] = tide_scale * (sums[uint64(3 * WIDTH + n)] - own)
+                    tides[uint64(first + n)] = tide_scale * (sums[uint64(3 * WIDTH + n)] - own)
