@@ -19,8 +19,8 @@ from training import TARGETS, Augmented, job_on, train_stock
 
 import hpcosmo
 from hpcosmo.core.files import write_text
-from hpcosmo.estimators.convnet.training import Trainer
 from hpcosmo.estimators.convnet.settings import PaperSettings
+from hpcosmo.estimators.convnet.training import Trainer
 from hpcosmo.nbody.gravity import MeshPotential
 from hpcosmo.nbody.green import whole_force
 from hpcosmo.nbody.particles import Step, take_step

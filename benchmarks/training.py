@@ -13,10 +13,9 @@ import hpcosmo
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.dataset.splits import Split
 from hpcosmo.estimators.convnet.networks import build_network
-from hpcosmo.estimators.convnet.training import Trainer
-from hpcosmo.estimators.job import TrainingJob
 from hpcosmo.estimators.convnet.settings import PaperSettings
-from hpcosmo.estimators.job import RuntimeSettings
+from hpcosmo.estimators.convnet.training import Trainer
+from hpcosmo.estimators.job import RuntimeSettings, TrainingJob
 from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.world import start_mpi
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from hpcosmo.core.progress import log
 
 if TYPE_CHECKING:
-    from hpcosmo.halos.clusters.weighing import ClusterMass
     from hpcosmo.api.runs import Run
+    from hpcosmo.halos.clusters.weighing import ClusterMass
     from hpcosmo.models.prediction import Prediction
 
 

@@ -11,9 +11,8 @@ from hpcosmo.estimators.convnet.network import Network
 from hpcosmo.estimators.convnet.networks import build_network
 from hpcosmo.estimators.convnet.normalisation import SharedBatchNorm
 from hpcosmo.estimators.convnet.patterns import preferred_inputs
+from hpcosmo.estimators.convnet.settings import ConvnetSettings, PaperSettings
 from hpcosmo.estimators.convnet.training import learning_rate
-from hpcosmo.estimators.convnet.settings import ConvnetSettings
-from hpcosmo.estimators.convnet.settings import PaperSettings
 
 
 def test_paper_network_has_the_published_size():
