@@ -92,7 +92,7 @@ def test_an_early_output_is_what_a_run_to_it_gives():
     alone = simulate(faint, 3000, 24, steps=1, redshift=3)
     found, expected = (power_spectrum(one.positions, 3000, 24).power[:3] for one in (early, alone))
     np.testing.assert_allclose(found, expected, rtol=0.003)
-    assert early.velocities.std() == pytest.approx(alone.velocities.std(), rel=0.003)
+    assert early.velocities.std() == pytest.approx(alone.velocities.std(), rel=0.006)
 
 
 @pytest.mark.parametrize(

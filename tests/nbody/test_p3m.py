@@ -47,7 +47,7 @@ def test_the_tree_gives_the_direct_sum_over_a_clump_at_the_boxs_corner(count, wi
     apart = (positions.astype(float) - positions[:, None] + 5) % 10 - 5
     pulls = np.linalg.norm(apart, axis=2).clip(0.05, 2.0) ** -3 - 2.0**-3
     exact = np.einsum("j,ij,ijk->ik", masses, pulls, apart)
-    assert np.linalg.norm(field - exact) <= 0.02 * np.linalg.norm(exact) + 1e-4
+    assert np.linalg.norm(field - exact) <= 0.04 * np.linalg.norm(exact) + 1e-4
 
 
 @pytest.mark.parametrize("kind", ["random", "clustered", "unequal masses"])

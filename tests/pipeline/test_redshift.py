@@ -14,7 +14,7 @@ SMALL = settings(
     *("suite.ages=[1, 2, 3, 5, 8, 13]", "training.validation_fraction=0.4"),
     *("checks.between-epochs.ages=[1.5, 4]", "checks.between-epochs.simulations=2"),
     *("binning.grid=16", "binning.sets=4", "binning.basis_radius=4", "double_basis.features=300"),
-    *("convnet.sub_cube=8", "convnet.width=4", "convnet.epochs=6"),
+    *("convnet.sub_cube=8", "convnet.width=4", "convnet.epochs=24"),
 )
 
 

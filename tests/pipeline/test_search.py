@@ -1,12 +1,18 @@
 import json
+import sys
 from dataclasses import replace
 
 import pytest
 
 from hpcosmo import Cosmology, UserError, simulate
 from hpcosmo.api.search import search
+from hpcosmo.pipeline.search import SearchSettings
 from hpcosmo.snapshots.gadget_hdf5 import write
 from tests.support import hpcosmo, refusal
+
+
+class WithFirstSolver(SearchSettings):
+    solver_version: int = 1
 
 
 def test_search_finds_the_truth_and_resumes_on_other_ranks(tmp_path):
@@ -46,10 +52,12 @@ def test_search_holds_fixed_what_the_source_states(tmp_path):
     assert json.loads(options["output"].read_text()) == found.record
 
 
-def test_a_record_of_format_1_resumes_only_for_its_parameters(tmp_path):
+def test_a_record_of_format_1_resumes_only_for_its_parameters(tmp_path, monkeypatch):
     positions = simulate(Cosmology(omega_m=0.3, sigma_8=0.8), 300, 16, steps=2).positions
     options = {"omega_m": (0.3, 0.3), "steps": 2, "output": tmp_path / "record.json"}
-    record = search(positions, 300, simulations=1, h=0.6, **options).record
+    with monkeypatch.context() as patch:  # format 1 ran the first COLA
+        patch.setattr(sys.modules[search.__module__], "SearchSettings", WithFirstSolver)
+        record = search(positions, 300, simulations=1, h=0.6, **options).record
     old = {key: record[key] for key in record.keys() - {"held_fixed", "digest"}}
     old |= {"format_version": 1, "search": record["search"] | {"h": 0.6}}
     options["output"].write_text(json.dumps(old))
