@@ -8,7 +8,9 @@ from tests.support import assert_same_weights, hpcosmo, settings
 @pytest.fixture(scope="module")
 def dataset(tiny_config, tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "dataset.h5"
-    hpcosmo("simulate", tiny_config, "-o", path, *settings("binning.grid=56"), ranks=2)
+    # Fixed cubes: how far Adam magnifies the ranks' rounding depends on the data.
+    options = settings("binning.grid=56", "suite.solver_version=1")
+    hpcosmo("simulate", tiny_config, "-o", path, *options, ranks=2)
     return path
 
 
