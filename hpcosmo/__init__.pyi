@@ -37,10 +37,12 @@ from .halos.clusters.masses import MassModel as MassModel
 from .halos.clusters.weighing import ClusterMass as ClusterMass
 from .halos.friends_of_friends import Halos as Halos
 from .halos.occupation import Occupation as Occupation
+from .inference.posterior import Posterior as Posterior
 from .mesh.assignment import paint as paint
 from .models.files import load_model as load_model
 from .models.model import Model as Model
 from .models.prediction import ParameterEstimate as ParameterEstimate
+from .models.prediction import Prediction as Prediction
 from .nbody.simulation import Universe as Universe
 from .nbody.simulation import simulate as simulate
 from .nbody.simulation import simulate_epochs as simulate_epochs

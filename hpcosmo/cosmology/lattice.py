@@ -16,9 +16,9 @@ from hpcosmo.cosmology.boltzmann import LOG_K_HORIZON, CambOutput, CambRun
 from hpcosmo.cosmology.growth import Growth
 from hpcosmo.cosmology.parameters import DEFAULTS, PARAMETERS, Parameters
 
-Node = tuple[int, int]  # ln ωc and ln ωb, in units of the spacing
+Node = tuple[float, float]  # ln ωc and ln ωb, in units of the spacing
 
-_SPACING = np.array([0.5, 0.35])
+SPACING = np.array([0.5, 0.35])
 _STENCIL = np.arange(-1, 3)  # cubic interpolation, from two nodes on either side
 _MOST_BARYONS = 0.3  # of the matter; stronger wiggles change too quickly between nodes
 _LARGEST_EARLY_W = -0.5  # dark energy above this w0 + wa changes the transfer function
@@ -37,10 +37,11 @@ def nodes_around(cosmology: Parameters) -> dict[Node, float]:
     ):
         return {}
     densities = np.array([cosmology.omega_m - cosmology.omega_b, cosmology.omega_b])
-    cell, offset = np.divmod(np.log(densities * cosmology.h**2) / _SPACING, 1)
+    cell, offset = np.divmod(np.log(densities * cosmology.h**2) / SPACING, 1)
     weights = np.vander(offset, len(_STENCIL)) @ np.linalg.inv(np.vander(_STENCIL))
     nodes = product(*(int(first) + _STENCIL for first in cell))
-    around = {(int(i), int(j)): w for (i, j), w in zip(nodes, np.outer(*weights).flat, strict=True)}
+    pairs = zip(nodes, np.outer(*weights).flat, strict=True)
+    around: dict[Node, float] = {(int(i), int(j)): weight for (i, j), weight in pairs}
     return around if all(map(_cosmology_at, around)) else {}
 
 
@@ -48,10 +49,10 @@ def interpolated_output(cosmology: Parameters, k_max: float) -> CambOutput:
     """What a linear `CambRun` at redshift 0 and σ8 = 1 gives. Nodes are run when first needed."""
     nodes = nodes_around(cosmology)
     weights = np.array(list(nodes.values()))
-    transfers, horizons = zip(*(_transfer_at(node, k_max) for node in nodes), strict=True)
+    transfers, horizons = zip(*(transfer_at(node, k_max) for node in nodes), strict=True)
     log_horizon = weights @ horizons + np.log(cosmology.h)
     log_power = weights @ transfers + _log_scaling(cosmology, log_horizon)
-    log_sigma_8 = np.log(_sigma_8(np.exp(LOG_K_HORIZON - log_horizon), np.exp(log_power)))
+    log_sigma_8 = np.log(sigma_8_of(np.exp(LOG_K_HORIZON - log_horizon), np.exp(log_power)))
     total_and_cold = np.tile(log_power - 2 * log_sigma_8, (2, 1, 1))
     return CambOutput(total_and_cold, log_horizon, log_sigma_8)
 
@@ -59,7 +60,7 @@ def interpolated_output(cosmology: Parameters, k_max: float) -> CambOutput:
 @lru_cache(maxsize=1024)
 def _cosmology_at(node: Node) -> Parameters | None:
     """One with the node's physical densities, and near Ωm = 0.3; none beyond the limits."""
-    cold, baryons = np.exp(_SPACING * node)
+    cold, baryons = np.exp(SPACING * node)
     h = np.clip(np.sqrt((cold + baryons) / 0.3), *PARAMETERS["h"].limits)
     try:
         omega_m, omega_b, h = np.round([(cold + baryons) / h**2, baryons / h**2, h], 10)
@@ -69,7 +70,7 @@ def _cosmology_at(node: Node) -> Parameters | None:
 
 
 @lru_cache(maxsize=1024)
-def _transfer_at(node: Node, k_max: float) -> tuple[np.ndarray, float]:
+def transfer_at(node: Node, k_max: float) -> tuple[np.ndarray, float]:
     """ln T² on LOG_K_HORIZON, and ln of the sound horizon in Mpc."""
     cosmology = _cosmology_at(node)
     assert cosmology is not None
@@ -86,8 +87,9 @@ def _log_scaling(cosmology: Parameters, log_horizon: np.ndarray) -> np.ndarray:
     return 3 * log_h + 2 * log_growth + (cosmology.n_s - 1) * (log_k - np.log(_PIVOT))
 
 
-def _sigma_8(k: np.ndarray, power: np.ndarray) -> float:
-    """From a spectrum at k evenly spaced in ln k."""
+def sigma_8_of(k: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """From spectra at k evenly spaced in ln k, along the last axis."""
     x = 8 * k
     window = 3 * (np.sin(x) - x * np.cos(x)) / x**3
-    return np.sqrt(np.log(k[1] / k[0]) * np.sum(k**3 * power * window**2) / (2 * np.pi**2))
+    step = np.log(k[..., 1] / k[..., 0])
+    return np.sqrt(step * np.sum(k**3 * power * window**2, axis=-1) / (2 * np.pi**2))

@@ -19,21 +19,17 @@ def linear_density(
     fixed_amplitude: bool = False,
     invert_phases: bool = False,
     cutoff: float | None = None,
+    phases_of: int | None = None,
     device: Device = HOST,
 ) -> AnyGrid:
     """Modes of a Gaussian field with the spectrum `power`, scaled so that `become` gives δ.
 
-    Modes beyond `cutoff` times the Nyquist frequency are left out. Each plane of white noise has
-    its own random stream on the host, so neither threads nor the device change the field.
+    Modes beyond `cutoff` times the Nyquist frequency are left out. With `phases_of`, the modes
+    are the long ones of a field of that size.
     """
-    grid = grid_on(device, size)
-
-    def draw(x: int) -> None:
-        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(x,)))
-        grid.real[x] = device.put(rng.standard_normal((size, size), np.float32))
-
-    for_each(draw, size)
-    grid.forward()
+    grid = _white_noise(phases_of or size, seed, device)
+    if grid.size != size:
+        grid = _long_modes(grid, size)
 
     squares = np.arange(1, 3 * (size // 2) ** 2 + 1)
     amplitude = np.zeros(len(squares) + 1, np.float32)  # by squared wavenumber
@@ -49,6 +45,27 @@ def linear_density(
         noise *= table[squares_at(xs)] / modulus
 
     grid.each_slab(colour)
+    return grid
+
+
+def _white_noise(size: int, seed: Sequence[int], device: Device) -> AnyGrid:
+    """Its modes. Each plane has its own stream on the host, so threads and devices change none."""
+    grid = grid_on(device, size)
+
+    def draw(x: int) -> None:
+        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(x,)))
+        grid.real[x] = device.put(rng.standard_normal((size, size), np.float32))
+
+    for_each(draw, size)
+    grid.forward()
+    return grid
+
+
+def _long_modes(noise: AnyGrid, size: int) -> AnyGrid:
+    """Those that a smaller grid holds, with the variance of its own white noise."""
+    grid, rows = grid_on(noise.device, size), noise.device.put(frequencies(size) % noise.size)
+    kept = noise.modes[:, :, : size // 2 + 1][rows][:, rows]
+    grid.modes[:] = kept * (size / noise.size) ** 1.5
     return grid
 
 

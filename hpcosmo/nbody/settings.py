@@ -40,6 +40,7 @@ class SimulationOptions(TypedDict, total=False):
     redshift: float
     fixed_amplitude: bool
     invert_phases: bool
+    phases_of: int | None
     initial_cutoff: float | None
     initial_differences: bool | None
     lattice_offset: tuple[float, float, float] | None
@@ -66,6 +67,7 @@ class SimulationSettings(Settings):
     ages: list[PositiveFloat] | None = Outputs  # likewise, in Gyr since the Big Bang
     fixed_amplitude: bool = False
     invert_phases: bool = False
+    phases_of: EvenSize | None = None  # take the phases of a run with this many particles a side
     initial_cutoff: PositiveFloat | None = None  # largest initial k, over the particles' Nyquist
     initial_differences: bool | None = None  # initial gradients by 4th-order differences
     lattice_offset: tuple[float, float, float] | None = None  # in cells; half a cell if not given
@@ -86,6 +88,8 @@ class SimulationSettings(Settings):
             raise ValueError("give only one of redshift, redshifts and ages")
         if max(self.redshifts or [self.redshift]) >= self.initial_redshift:
             raise ValueError("redshift must be below initial_redshift")
+        if self.phases_of and self.phases_of < self.particles:
+            raise ValueError("phases_of must be at least particles")
         if self.solver == "cola" and (self.softening or self.pair_reach):
             raise ValueError("softening and pair_reach need solver = 'p3m'")
         if self.solver == "p3m" and self.force_mesh < 2 * self.reach:
@@ -164,4 +168,5 @@ class SimulationSettings(Settings):
         per_particle = (48 if self.solver == "cola" else 100) + (48 if self.outputs > 1 else 0)
         per_cell = 5.5 if self.solver == "cola" and self.solver_version != 1 else 4.5
         cells = self.force_mesh**2 * (self.force_mesh + 4)
-        return per_particle * self.particles**3 + int(per_cell * cells)
+        noise = 4 * (self.phases_of or 0) ** 3
+        return per_particle * self.particles**3 + int(per_cell * cells) + noise

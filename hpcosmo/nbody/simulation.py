@@ -160,6 +160,7 @@ def _displacements(
         fixed_amplitude=settings.fixed_amplitude,
         invert_phases=settings.invert_phases,
         cutoff=settings.initial_cutoff,
+        phases_of=settings.phases_of,
         device=device,
     )
     return lpt_displacements(density, settings.box_size, bool(settings.initial_differences))

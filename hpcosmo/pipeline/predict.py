@@ -11,9 +11,10 @@ from hpcosmo.core.digests import digest
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
 from hpcosmo.models.applicability import Terms
+from hpcosmo.models.chains import require_free_root, write_samples
 from hpcosmo.models.files import is_model, resolve_model
 from hpcosmo.models.model import Model
-from hpcosmo.models.prediction import Prediction, require_free_root, write_samples
+from hpcosmo.models.prediction import Prediction
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import on_root
@@ -104,7 +105,7 @@ def predict_inputs(
     answers |= zip(taken, map_over_ranks(comm, list(taken), answer, "predict"), strict=True)
     for row in origins:
         if prediction := answers[row].prediction:
-            on_root(comm, partial(write_samples, roots[row], prediction, origins[row]))
+            on_root(comm, partial(write_samples, roots[row], prediction.posterior, origins[row]))
     return [answers[row] for row in sorted(answers)]
 
 

@@ -1,0 +1,1 @@
+"""Posteriors from a Gaussian model of summaries. It knows no cosmology."""

@@ -1,0 +1,1 @@
+"""The shipped model: emulated summaries and spectra of the dark matter, over a wide range."""
