@@ -7,6 +7,7 @@ from .api.machine import doctor as doctor
 from .api.particles import evolve as evolve
 from .api.particles import find_halos as find_halos
 from .api.planning import plan as plan
+from .api.power import measure_power as measure_power
 from .api.predictions import info as info
 from .api.predictions import predict as predict
 from .api.runs import Run as Run
@@ -18,7 +19,6 @@ from .api.search import search as search
 from .api.snapshots import preprocess as preprocess
 from .api.snapshots import summaries as summaries
 from .api.spectra import fit as fit
-from .api.spectra import measure_power as measure_power
 from .api.suites import simulate_suite as simulate_suite
 from .core import __version__ as __version__
 from .core.errors import UserError as UserError

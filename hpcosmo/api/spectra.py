@@ -1,4 +1,4 @@
-"""Measuring power spectra, and fitting them."""
+"""Fitting power spectra."""
 
 from __future__ import annotations
 
@@ -9,70 +9,17 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from hpcosmo.api.ranks import ranks_of
 from hpcosmo.core.agreement import stated_or_given
 from hpcosmo.core.errors import UserError
-from hpcosmo.core.files import write_text
 from hpcosmo.cosmology.boltzmann import Matter
 from hpcosmo.cosmology.parameters import require_physical
 from hpcosmo.models.prediction import Prediction
-from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.fit import fit_spectrum
 from hpcosmo.statistics.shells import Spectrum
-from hpcosmo.statistics.spectrum_file import format_spectrum
 from hpcosmo.statistics.stated_spectrum import of_arrays, read_spectrum
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
-
-    from hpcosmo.snapshots.sources import Source
-
-
-def measure_power(
-    source: Source,
-    box_size: float | None = None,
-    *,
-    mesh: int | None = None,
-    scheme: str | None = None,
-    interlaced: bool = True,
-    output: str | os.PathLike[str] | None = None,
-    device: str = "auto",
-    comm: Intracomm | None = None,
-    **parameters: float,
-) -> Spectrum:
-    """The power spectrum of a snapshot, as `hpcosmo power` measures it.
-
-    - `source`: a path, an open snapshot, a simulation, or (n, 3) positions in Mpc/h
-    - `box_size`: in Mpc/h, if the source does not state it
-    - `mesh`: cells per side; 256, or a ready-made grid's own
-    - `scheme`: "ngp", "cic", "tsc" (the default) or "pcs"; of a ready-made grid, how it was made
-    - `interlaced`: whether a second, shifted mesh cancels aliases
-    - `output`: a text file to write. Only a spectrum of the same snapshot is replaced
-    - `device`: "auto", "cpu" or "cuda"
-    - `comm`: ranks that share the mesh
-    - `parameters`: `redshift`, `h`, `n_s` and other facts that the source does not state
-
-    The `Spectrum` carries those facts, so `fit` needs nothing more.
-    """
-    # Here, so that `fit` loads no compiled kernels.
-    from hpcosmo.pipeline.power import require_replaceable, snapshot_spectrum
-    from hpcosmo.snapshots.opening import ReadOptions, open_with
-    from hpcosmo.snapshots.sources import as_snapshot
-
-    ranks = ranks_of(comm)
-    if isinstance(source, str | os.PathLike):
-        source = open_with(
-            Path(source), ReadOptions(box_size, scheme=scheme, parameters=parameters)
-        )
-    snapshot = as_snapshot(source, box_size, **parameters)
-    if output is not None:
-        on_root(ranks, lambda: require_replaceable(Path(output), snapshot))
-    spectrum = snapshot_spectrum(snapshot, mesh, scheme, interlaced, device, ranks)
-    origin = {"snapshot": str(snapshot.path), "digest": on_root(ranks, lambda: snapshot.digest)}
-    spectrum = replace(spectrum, method=origin | spectrum.method)
-    if output is not None:
-        on_root(ranks, lambda: write_text(Path(output), format_spectrum(spectrum)))
-    return spectrum
 
 
 def fit(

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from hpcosmo.cli import clusters, machine, particles, search, snapshots, spectra, stages, suites
+from hpcosmo.cli import (
+    clusters,
+    machine,
+    particles,
+    power,
+    search,
+    snapshots,
+    spectra,
+    stages,
+    suites,
+)
 from hpcosmo.core import __version__
 
 app = typer.Typer(
@@ -16,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (stages, suites, snapshots, spectra, particles, search, machine):
+for module in (stages, suites, snapshots, power, spectra, particles, search, machine):
     for command in module.COMMANDS:
         app.command()(command)
 app.add_typer(clusters.app, name="clusters")

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from hpcosmo import UserError, open_snapshot, power_spectrum, simulate
-from hpcosmo.api.spectra import fit, measure_power
+from hpcosmo.api.power import measure_power
+from hpcosmo.api.spectra import fit
 from hpcosmo.snapshots.gadget_hdf5 import write
 from hpcosmo.statistics.stated_spectrum import read_spectrum
 
