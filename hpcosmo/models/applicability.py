@@ -153,7 +153,7 @@ def parameter_errors(model: Description, name: str, stated: Mapping[str, float])
             f"{name}: its redshift is {stated['redshift']:g}, but the model's training cubes "
             "stated none; say what theirs was, with --trained-at redshift=Z"
         )
-    usual = np.array(model.calibration.relative_errors or 0.0)
+    usual = np.array((model.calibration and model.calibration.relative_errors) or 0.0)
     ranges = {key: (value, value) for key, value in _LAMBDA_CDM.items()} | model.ranges
     stated, squares = with_baryon_fraction(dict(stated)), np.zeros(len(model.targets))
     # Ωb acts through Ωb/Ωm, where both the model and the snapshot have that.

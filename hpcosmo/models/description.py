@@ -18,5 +18,5 @@ class Description(Settings):
     ranges: dict[str, tuple[float, float]]  # of the training cubes' parameters
     particles: tuple[int, int]  # likewise; 0 for ready-made grids
     solvers: list[str] | None = None  # the families of solver settings among them, if known
-    calibration: Calibration
+    calibration: Calibration | None = None  # none if the estimator gives a posterior
     validation_error: tuple[float, ...]  # rms, in units of the training labels' spread

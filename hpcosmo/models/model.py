@@ -157,6 +157,7 @@ class Model:
 
     def calibrated(self, estimate: Estimate, terms: Terms | None = None) -> Prediction:
         description, targets, terms = self.description, self.description.targets, terms or Terms()
+        assert description.calibration
         values, covariance, beyond = description.calibration.apply(estimate, terms.volume)
         scale = np.array(list(map(error_scale, targets, values)))
         covariance += np.diag((terms.relative_errors * scale) ** 2)

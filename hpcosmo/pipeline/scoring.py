@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,11 @@ from hpcosmo.core.files import stamp, write_json
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.estimators.job import moved
 from hpcosmo.estimators.scales import from_learnt
+from hpcosmo.inference.coverage import gaussian_levels, joint_level, thinned
+from hpcosmo.inference.posterior import Posterior
 from hpcosmo.models.applicability import Terms
 from hpcosmo.models.model import Model
-from hpcosmo.models.prediction import mean_and_covariance
+from hpcosmo.models.prediction import Prediction, as_prediction, mean_and_covariance
 from hpcosmo.parallel.resources import keep_freed_memory
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import on_root
@@ -30,7 +32,11 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _SPREAD_CUBES = 4  # cubes that are run through all 48 symmetries
-_ARRAYS = ("cubes", "truth", "values", "covariances", "uncalibrated")
+_EXAMPLE_CUBES, _EXAMPLE_SAMPLES = 2, 3000
+_ARRAYS = (
+    *("cubes", "truth", "values", "covariances", "uncalibrated"),
+    *("intervals", "ranks", "joint_levels"),
+)
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,14 @@ class Scorer:
         if not stored:
             keep_freed_memory()
             spread_cubes = cubes[: _SPREAD_CUBES * with_spread]
-            work = partial(_predict, model, dataset, self.device, terms, spread_cubes)
+            work = partial(
+                _predict, model, dataset, self.device, terms, spread_cubes, cubes[:_EXAMPLE_CUBES]
+            )
             rows = map_over_ranks(self.comm, cubes.tolist(), work, f"{part or 'test'}, {name}")
             stored = stamp(FORMAT_VERSION) | {"key": key} | _table(model, dataset, cubes, rows)
             on_root(self.comm, partial(write_json, path, stored))
         arrays = {column: np.array(stored[column]) for column in _ARRAYS}
-        return Outcome(name, model, **arrays, spread=stored["spread"])
+        return Outcome(name, model, **arrays, spread=stored["spread"], examples=_examples(stored))
 
 
 def _stored(path: Path, key: str) -> dict[str, Any]:
@@ -71,7 +79,11 @@ def _stored(path: Path, key: str) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_text())
         whole = all(len(stored[column]) == len(stored["cubes"]) for column in _ARRAYS)
-        return stored if whole and stored["key"] == key and "spread" in stored else {}
+        return (
+            stored
+            if whole and stored["key"] == key and {"spread", "examples"} <= stored.keys()
+            else {}
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return {}
 
@@ -82,22 +94,62 @@ def _predict(
     device: torch.device,
     terms: Terms | None,
     spread_cubes: np.ndarray,
+    example_cubes: np.ndarray,
     index: int,
 ) -> dict[str, Any]:
     cube = moved(dataset.cube(index, with_sets="sets" in model.kind.reads), device)
+    assert model.description.calibration
     offsets = model.description.calibration.offsets
     estimate = model.estimator.predict(cube)
-    values, covariance = mean_and_covariance(model.calibrated(estimate, terms))
+    prediction = model.calibrated(estimate, terms)
+    values, covariance = mean_and_covariance(prediction)
+    ranks, level = _levels(prediction, dataset.labels(list(prediction))[index])
+    with_example = index in example_cubes and _has_posterior(prediction)
     spread = model.estimator.spread(cube) if index in spread_cubes else None
     return {
         "values": values,
         "errors": np.sqrt(covariance.diagonal()),
         "covariances": covariance,
+        "intervals": [[one["interval_68"], one["interval_95"]] for one in prediction.values()],
+        "ranks": ranks,
+        "joint_levels": level,
+        "examples": asdict(thinned(prediction.posterior, _EXAMPLE_SAMPLES))
+        if with_example
+        else None,
         "uncalibrated": from_learnt(
             offsets, estimate.values if estimate.plain is None else estimate.plain
         ),
         "spread": None if spread is None else from_learnt(offsets, spread),
     }
+
+
+def _has_posterior(prediction: Prediction) -> bool:
+    return all("prior" in entry for entry in prediction.values())
+
+
+def _levels(prediction: Prediction, truth: np.ndarray) -> tuple[np.ndarray, float]:
+    """The truth's rank in each target's posterior, and its level in their joint one."""
+    if not _has_posterior(prediction):
+        values, covariance = mean_and_covariance(prediction)
+        return gaussian_levels(values - truth, covariance)
+    posterior, targets = prediction.posterior, list(prediction)
+    ranks = np.array(list(map(posterior.rank, targets, truth)))
+    return ranks, joint_level(posterior, targets, truth)
+
+
+def _examples(stored: dict[str, Any]) -> list[Posterior]:
+    """A Gaussian's are not stored, but drawn again."""
+    examples = []
+    for row, fields in enumerate(stored["examples"]):
+        if fields is None:
+            moments = stored["values"][row], np.array(stored["covariances"][row])
+            gaussian = as_prediction(stored["targets"], *moments, at_bound=False)
+            examples.append(thinned(gaussian.posterior, _EXAMPLE_SAMPLES))
+        else:
+            arrays = {key: np.array(fields[key]) for key in ("samples", "weights", "log_density")}
+            ranges = {name: tuple(bounds) for name, bounds in fields["ranges"].items()}
+            examples.append(Posterior(**fields | arrays | {"ranges": ranges}))
+    return examples
 
 
 def _table(
@@ -106,6 +158,7 @@ def _table(
     targets = model.description.targets
     columns = {name: [row[name] for row in rows] for name in rows[0]}
     spreads = np.array([spread for spread in columns.pop("spread") if spread is not None])
+    columns["examples"] = columns["examples"][:_EXAMPLE_CUBES]
     known = {"targets": targets, "cubes": cubes, "truth": dataset.labels(targets)[cubes]}
     return known | columns | {"spread": _spread(spreads) if len(spreads) else {}}
 

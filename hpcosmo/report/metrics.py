@@ -7,13 +7,13 @@ import numpy as np
 
 from hpcosmo.dataset.reader import Dataset
 from hpcosmo.estimators.scales import error_scale
+from hpcosmo.inference.posterior import Posterior
 from hpcosmo.models.model import Model
 
 # By estimator, then parameter, then the score's name.
 Scores: TypeAlias = dict[str, dict[str, dict[str, float]]]
 
-# Half-widths of the intervals, in standard deviations.
-_INTERVALS = {"coverage_68": 1.0, "coverage_95": 1.96}
+INTERVALS = (68, 95)  # percentages
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Outcome:
     covariances: np.ndarray  # by (cube, target, target)
     uncalibrated: np.ndarray
     spread: dict[str, list[float]]  # standard deviations across sub-cubes and symmetries
+    intervals: np.ndarray  # by (cube, target, entry of INTERVALS, low or high)
+    ranks: np.ndarray  # the posterior's share below the truth
+    joint_levels: np.ndarray  # by cube: the share in the smallest region that holds the truth
+    examples: list[Posterior]  # thinned, of the first cubes
 
     @property
     def targets(self) -> list[str]:
@@ -54,19 +58,20 @@ def scores_of(outcomes: list[Outcome]) -> Scores:
 def score(outcome: Outcome) -> dict[str, dict[str, float]]:
     scores = {}
     for column, name in enumerate(outcome.targets):
-        truth, errors = outcome.truth[:, column], outcome.errors[:, column]
-        raw = score_parameter(name, truth, outcome.uncalibrated[:, column], errors)
-        scores[name] = score_parameter(name, truth, outcome.values[:, column], errors)
+        truth, intervals = outcome.truth[:, column], outcome.intervals[:, column]
+        raw = score_parameter(name, truth, outcome.uncalibrated[:, column], intervals)
+        scores[name] = score_parameter(name, truth, outcome.values[:, column], intervals)
         scores[name]["uncalibrated_error"] = raw["mean_relative_error"]
     return scores
 
 
 def score_parameter(
-    name: str, truth: np.ndarray, values: np.ndarray, errors: np.ndarray
+    name: str, truth: np.ndarray, values: np.ndarray, intervals: np.ndarray
 ) -> dict[str, float]:
     scale, misses = error_scale(name, truth), values - truth
+    inside = (intervals[..., 0] <= truth[:, None]) & (truth[:, None] <= intervals[..., 1])
     return {
         "mean_relative_error": float(np.mean(np.abs(misses) / scale)),
         "bias": float(np.mean(misses / scale)),
-        **{key: float(np.mean(np.abs(misses) <= n * errors)) for key, n in _INTERVALS.items()},
+        **{f"coverage_{share}": float(inside[:, n].mean()) for n, share in enumerate(INTERVALS)},
     }
