@@ -34,7 +34,7 @@ class Shells:
     """Shells n = 1 … count, and the distinct mode lengths that they hold."""
 
     def __init__(self, count: int) -> None:
-        per_square = _lattice_points(count + 1)
+        per_square = lattice_points(count + 1)
         squares = np.flatnonzero(per_square)[1:]
         self.lengths = np.sqrt(squares)  # in units of 2π/L
         self._multiplicity = per_square[squares] // 2
@@ -55,7 +55,7 @@ def shells_of_mesh(mesh: int) -> Shells:
     return Shells(mesh // 2 - 1)
 
 
-def _lattice_points(radius: int) -> np.ndarray:
+def lattice_points(radius: int) -> np.ndarray:
     """How many integer vectors have each squared length below radius².
 
     That is the counts along one axis, convolved with themselves for three axes.
