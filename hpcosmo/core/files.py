@@ -60,15 +60,24 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, default=lambda array: array.tolist()) + "\n")
 
 
-def require_own(path: Path, mark: str) -> None:
-    """Refuse to go on if a text file is there whose start lacks the mark that we write in it."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if mark.encode() not in file.read(4096):
-                raise UserError(
-                    f"{path}: was not made by hpcosmo from this input, and would be overwritten; "
-                    "rename it, or choose another output"
-                )
+def is_own(path: Path, mark: str, anywhere: bool = False) -> bool:
+    """Whether there is no file to lose, or it has the mark that we write at its start.
+
+    `anywhere` searches all of it, since a PDF keeps its metadata near the end.
+    """
+    if not (path.is_file() and path.stat().st_size):
+        return True
+    with path.open("rb") as file:
+        return mark.encode() in file.read(-1 if anywhere else 4096)
+
+
+def require_own(path: Path, mark: str, anywhere: bool = False) -> None:
+    """Refuse to go on if a file is there that lacks our mark."""
+    if not is_own(path, mark, anywhere):
+        raise UserError(
+            f"{path}: was not made by hpcosmo from this input, and would be overwritten; "
+            "rename it, or choose another output"
+        )
 
 
 def stamp(format_version: int) -> dict[str, Any]:
