@@ -7,7 +7,9 @@ from pathlib import Path
 from hpcosmo.parallel.world import start_mpi
 from hpcosmo.pipeline.evaluate import evaluate
 from hpcosmo.pipeline.folder import RunFolder
-from hpcosmo.report import error_figures
+from hpcosmo.report import coverage_figures, error_figures
+from hpcosmo.report.colours import colours_of
+from hpcosmo.report.saving import lay_out, own_style
 
 if __name__ == "__main__":
     comm = start_mpi()
@@ -19,10 +21,14 @@ if __name__ == "__main__":
     }
     hybrids = [replace(outcomes[-1], name=f"hybrid, {part}") for part, outcomes in parts.items()]
     epochs = {"training": redshift.training, "test": redshift.test} | redshift.checks
-    figures = {
-        "hybrid": error_figures.predicted_against_true(hybrids),
-        "coverage": error_figures.coverage(parts),
-        "redshift": error_figures.redshifts(epochs),
-    }
-    for name, figure in figures.items():
-        figure.savefig(Path(__file__).parents[1] / f"docs/{name}.png", dpi=70)
+    colours = colours_of(one.name for one in cosmic.test + cosmic.beside + redshift.test)
+    as_hybrid = {one.name: colours["hybrid"] for one in hybrids}
+    with own_style():
+        figures = {
+            "hybrid": error_figures.predicted_against_true(hybrids, as_hybrid),
+            "coverage": coverage_figures.coverage(parts, colours),
+            "redshift": error_figures.redshifts(epochs, colours),
+        }
+        for name, figure in figures.items():
+            lay_out(figure)
+            figure.savefig(Path(__file__).parents[1] / f"docs/{name}.png", dpi=70)

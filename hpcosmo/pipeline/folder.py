@@ -29,6 +29,11 @@ class RunFolder:
         return self.root / "report.html"
 
     @property
+    def figures(self) -> Path:
+        """The report's figures, as PDF files."""
+        return self.root / "figures"
+
+    @property
     def checks(self) -> Path:
         """Datasets that the models are scored on, besides the test cubes."""
         return self.root / "checks"

@@ -96,11 +96,14 @@ def _report(
     results = evaluate(folder, device_choice, comm, code)
 
     def write_page() -> None:
-        from hpcosmo.report.page import render_page
+        from hpcosmo.report.figure_files import write_figures
+        from hpcosmo.report.page import render_report
 
         title = folder.root.resolve().name
         settings = folder.config.read_text(encoding="utf-8")
-        write_text(folder.report, render_page(title, results, settings))
+        page, pdfs = render_report(title, results, settings)
+        write_figures(folder.figures, pdfs)
+        write_text(folder.report, page)
 
     on_root(comm, write_page)
     return results

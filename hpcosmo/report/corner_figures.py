@@ -11,13 +11,13 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from hpcosmo.cosmology.parameters import FACTS
 from hpcosmo.inference.posterior import Posterior
 from hpcosmo.report.densities import marginal_densities
 from hpcosmo.report.labels import fitted, short
 from hpcosmo.report.legends import add_legend
+from hpcosmo.report.panels import few_ticks
 
 Panels = dict[tuple[int, int], Axes]  # by the places of the parameters along x and y
 
@@ -25,7 +25,6 @@ _LEVELS = (0.95, 0.68)
 _FAINTEST = 0.005  # of its peak: where a marginal may leave the panel
 _MARGIN = 0.05  # of a panel's range
 _LABEL_WIDTH = 1.4  # inches
-_LINE_HEIGHT = 0.17  # inches
 _TRUTH: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.8}
 _EXCLUDED = "0.88"
 
@@ -52,9 +51,7 @@ def one_posterior(posterior: Posterior) -> Figure:
     if posterior.held:
         # No-break spaces keep each name with its value.
         held = (f"{short(name)}\xa0=\xa0{value:g}" for name, value in posterior.held.items())
-        note = fitted(f"Held: {', '.join(held)}", figure.get_figwidth() - 0.4)
-        figure.suptitle(note)
-        figure.set_figheight(figure.get_figheight() + _LINE_HEIGHT * len(note.split("\n")))
+        figure.suptitle(fitted(f"Held: {', '.join(held)}", figure.get_figwidth() - 0.4))
     return figure
 
 
@@ -100,16 +97,14 @@ def _corner(
 
 def _triangle(names: list[str]) -> tuple[Figure, Panels]:
     count, labels = len(names), [_axis_label(name) for name in names]
-    lines = max(len(label.split("\n")) for label in labels)
-    side = max(1.7 * count, 4.2) + 0.8 + _LINE_HEIGHT * lines
+    side = max(1.7 * count + 0.9, 4.8)
     figure = Figure((side, side if count > 1 else 0.7 * side), layout="constrained")
     grid = figure.add_gridspec(count, count)
     panels: Panels = {}
     for y in range(count):
         for x in range(y + 1):
             panel = panels[x, y] = figure.add_subplot(grid[y, x], sharex=panels.get((x, x)))
-            for axis in (panel.xaxis, panel.yaxis):
-                axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            few_ticks(panel, 4)
             panel.tick_params(labelbottom=y == count - 1, labelleft=x == 0, labelsize=9)
             if y == count - 1:
                 panel.set_xlabel(labels[x])

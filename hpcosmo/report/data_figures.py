@@ -5,18 +5,24 @@ from itertools import combinations
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.dataset.reader import Dataset
-from hpcosmo.report.drawing import label, panel_grid
+from hpcosmo.report.labels import short
+from hpcosmo.report.legends import add_legend
+from hpcosmo.report.panels import label_panel, panel_grid
 from hpcosmo.statistics.shells import shells_of_mesh
 
 _SLAB_THICKNESS = 8.0  # Mpc/h
 _MOST_EPOCHS = 13
+# Of the example cubes. Colours would suggest estimators.
+_MARKERS_AND_LINES = (("o", "-"), ("^", "--"), ("x", ":"))
 
 
 def example_cubes(dataset: Dataset, target: str) -> list[int]:
@@ -27,7 +33,7 @@ def example_cubes(dataset: Dataset, target: str) -> list[int]:
 
 def _describe(dataset: Dataset, cube: int, targets: Sequence[str]) -> str:
     return ", ".join(
-        f"{label(name)} = {dataset.parameters[name][cube]:.3f}" for name in targets[:2]
+        f"{short(name)}\xa0=\xa0{dataset.parameters[name][cube]:#.3g}" for name in targets[:2]
     )
 
 
@@ -36,15 +42,17 @@ def _show_slab(panel: Axes, dataset: Dataset, cube: int) -> AxesImage:
     planes = max(1, round(_SLAB_THICKNESS / dataset.geometry.voxel_size))
     slab = np.maximum(dataset.density[cube, :planes].mean(axis=0), 1e-3)
     extent = 0, box_size, 0, box_size
-    return panel.imshow(slab, "magma", LogNorm(0.1, 30), origin="lower", extent=extent)
+    return panel.imshow(
+        slab, "magma", LogNorm(0.1, 30), origin="lower", extent=extent, interpolation="none"
+    )
 
 
 def density_slices(dataset: Dataset, cubes: list[int], targets: list[str]) -> Figure:
-    figure, panels = panel_grid(1, len(cubes))
+    figure, panels = panel_grid(1, len(cubes), width=3.4, height=3.2)
     for panel, cube in zip(panels[0], cubes, strict=True):
         image = _show_slab(panel, dataset, cube)
-        panel.set(title=_describe(dataset, cube, targets), xlabel="Mpc/h")
-    figure.colorbar(image, ax=panels[0], label="ρ / mean", shrink=0.8)
+        label_panel(panel, _describe(dataset, cube, targets), "Mpc/h")
+    figure.colorbar(image, ax=panels[0], label="ρ / mean", shrink=0.8, format="{x:g}")
     return figure
 
 
@@ -75,28 +83,41 @@ def prior(dataset: Dataset, test_cubes: np.ndarray, targets: list[str]) -> Figur
     columns = {"cube": np.arange(len(dataset)), **columns}
     figure, panels = panel_grid(1, len(pairs))
     for panel, (x, y) in zip(panels[0], pairs, strict=True):
-        panel.scatter(columns[x], columns[y], 6, "0.65", label="training and validation")
-        panel.scatter(columns[x][test_cubes], columns[y][test_cubes], 12, "C3", label="test")
-        panel.set(xlabel=label(x), ylabel=label(y))
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+        others = panel.scatter(columns[x], columns[y], 6, "0.75")
+        test = panel.scatter(columns[x][test_cubes], columns[y][test_cubes], 12, "black")
+        label_panel(panel, x=short(x), y=short(y))
+    add_legend(figure, [("training and validation", others), ("test", test)])
     return figure
 
 
 def spectra(dataset: Dataset, cubes: list[int], targets: list[str]) -> Figure:
     figure = Figure((8, 5.5), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(2, 1))
-    for colour, cube in enumerate(cubes):
-        power, style = dataset.power[cube], {"color": f"C{colour}"}
-        upper.loglog(dataset.k, power, ".", label=_describe(dataset, cube, targets), **style)
+    entries = []
+    for cube, (marker, line) in zip(cubes, _MARKERS_AND_LINES, strict=True):
+        power = dataset.power[cube]
+        style = {"color": "black", "linewidth": 0.8, "markersize": 4, "markerfacecolor": "none"}
+        (points,) = upper.loglog(dataset.k, power, marker, **style)
+        entries.append((_describe(dataset, cube, targets), points))
         if (theory := _halofit(dataset, cube)) is not None:
-            upper.loglog(dataset.k, theory, linewidth=1, **style)
-            lower.plot(dataset.k, power / theory, ".-", linewidth=0.8, **style)
+            upper.loglog(dataset.k, theory, line, **style)
+            lower.plot(dataset.k, power / theory, marker + line, **style)
     scatter = 1 / np.sqrt(dataset.modes)
     lower.fill_between(dataset.k, 1 - scatter, 1 + scatter, color="0.88")
     lower.set(xlabel="k [h/Mpc]", ylabel="measured / halofit", ylim=(0.4, 1.6))
     upper.set_ylabel("P [(Mpc/h)³]")
-    upper.legend()
+    for axis in (lower.xaxis, upper.yaxis):
+        _tick_logarithmically(axis)
+    add_legend(figure, entries)
     return figure
+
+
+def _tick_logarithmically(axis: Axis) -> None:
+    """Plain numbers, and no labels between them, which crowd a range of less than a decade."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e3 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _halofit(dataset: Dataset, cube: int) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """A figure's last touches, and its bytes in each format."""
 
 import io
+from collections import defaultdict
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
@@ -11,20 +12,26 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
-from hpcosmo.report.labels import FONT_SIZE
+from hpcosmo.report.labels import FONT_SIZE, width_of
 
 _STYLE = {
     "font.size": FONT_SIZE,
     "axes.titlesize": FONT_SIZE,
     "figure.titlesize": FONT_SIZE,
     "figure.dpi": 150,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
+    "text.hinting": "no_hinting",  # so that labels have one size in every format
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "svg.hashsalt": "hpcosmo",  # the same figure gives the same bytes
 }
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _PLAIN_NUMBERS = (1e-3, 1e5)
-_TICK_GAP = 0.08  # inches between tick labels
+# In inches:
+_TICK_GAP = 0.08
+_LINE_HEIGHT = 0.17
+_USUAL_NUMBER = 0.33  # the width of 0.25
 
 
 def own_style() -> AbstractContextManager[None]:
@@ -39,6 +46,7 @@ def lay_out(figure: Figure) -> None:
     for panel in figure.axes:
         _spell_out_exponents(panel.xaxis)
         _spell_out_exponents(panel.yaxis)
+    _make_room(figure)
     engine.execute(figure)
     figure.set_layout_engine(None)
     for panel in figure.axes:
@@ -51,6 +59,27 @@ def rendered(figure: Figure, form: str, mark: str) -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format=form, metadata={"Creator": mark} | _UNDATED.get(form, {}))
     return content.getvalue()
+
+
+def _make_room(figure: Figure) -> None:
+    """Grow by what long labels and numbers take up, so that the panels keep their size."""
+    by_row: dict[int, float] = defaultdict(float)
+    by_column: dict[int, float] = defaultdict(float)
+    for panel in figure.axes:
+        if place := panel.get_subplotspec():
+            row, column = place.rowspan.start, place.colspan.start
+            numbers = max((width_of(one.get_text()) for one in panel.get_yticklabels()), default=0)
+            left = _extra_lines(panel.get_ylabel()) + max(0, numbers - _USUAL_NUMBER)
+            by_column[column] = max(by_column[column], left)
+            by_row[row] = max(by_row[row], _extra_lines(panel.get_title() + panel.get_xlabel()))
+    width, height = figure.get_size_inches()
+    height += _extra_lines(figure.get_suptitle())
+    figure.set_size_inches(width + sum(by_column.values()), height + sum(by_row.values()))
+
+
+def _extra_lines(text: str) -> float:
+    """Their height in inches."""
+    return _LINE_HEIGHT * text.count("\n")
 
 
 def _spell_out_exponents(axis: Axis) -> None:

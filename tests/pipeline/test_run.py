@@ -1,5 +1,6 @@
 """The whole job, through the commands."""
 
+import base64
 import json
 import re
 import shutil
@@ -82,7 +83,10 @@ def test_a_model_refuses_unlike_snapshots(tiny_run, tmp_path, change, cause):
 def test_report_is_self_contained_and_escaped(tiny_run):
     page = (tiny_run / "report.html").read_text()
     sources = re.findall(r'(?:src|href)="(.{15})', page)
-    assert sources == ["data:image/png;"] * 10
+    assert sources == ["data:image/png;", "data:applicatio"] * 11
+    saved = re.findall(r'application/pdf;base64,([^"]+)" download="([^"]+)"', page)
+    files = {path.name: path.read_bytes() for path in (tiny_run / "figures").iterdir()}
+    assert {name: base64.b64decode(content) for content, name in saved} == files
     assert "<h1>tiny &lt;b&gt; run</h1>" in page
     metrics = json.loads((tiny_run / "metrics.json").read_text())["estimators"]
     assert list(metrics) == ["prior_mean", "likelihood", "convnet", "hybrid"]

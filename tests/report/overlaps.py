@@ -5,33 +5,31 @@ from unittest.mock import patch
 
 from matplotlib.text import Text
 
-from hpcosmo.report.saving import lay_out
+from hpcosmo.report.saving import rendered
 
 
-def drawn_labels(figure):
-    """Each text that a drawing shows, with its box in pixels."""
-    lay_out(figure)
+def drawn_labels(figure, form="pdf"):
+    """Each text that the saved figure shows, with its box as a fraction of the figure."""
     found, draw = {}, Text.draw
 
     def record(text, renderer):
         if text.get_visible() and text.get_text().strip():
-            found[text] = text.get_text(), text.get_window_extent(renderer)
+            box = text.get_window_extent(renderer).transformed(figure.transFigure.inverted())
+            found[text] = text.get_text(), box.frozen()
         draw(text, renderer)
 
     with patch.object(Text, "draw", record):
-        figure.draw_without_rendering()
+        rendered(figure, form, "a test")
     return list(found.values())
 
 
 def collisions(figure):
-    """Labels over each other or past the figure's edge, and legends over panels."""
-    labels, page = drawn_labels(figure), figure.bbox.padded(1)
-    found = [(a, b) for (a, one), (b, other) in combinations(labels, 2) if one.overlaps(other)]
-    found += [
-        (text, "the edge")
-        for text, box in labels
-        if not (page.contains(*box.min) and page.contains(*box.max))
-    ]
+    """Labels over each other or past the edge, in the page or the PDF; and legends over panels."""
+    found = []
+    for form in ("png", "pdf"):
+        labels = drawn_labels(figure, form)
+        found += [(a, b) for (a, one), (b, two) in combinations(labels, 2) if one.overlaps(two)]
+        found += [(text, "edge") for text, box in labels if min(box.min) < 0 or max(box.max) > 1]
     return found + [
         ("a legend", "a panel")
         for legend in figure.legends
