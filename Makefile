@@ -98,6 +98,7 @@ $(BENCHMARK_VENV)/installed: pyproject.toml constraints.txt
 benchmark: $(BENCHMARK_VENV)/installed
 	$(BENCHMARK_VENV)/bin/python benchmarks/run.py
 	$(BENCHMARK_VENV)/bin/python benchmarks/cic.py
+	$(BENCHMARK_VENV)/bin/python benchmarks/multipoles.py
 	$(BENCHMARK_VENV)/bin/python benchmarks/p3m_speed.py
 	$(BENCHMARK_VENV)/bin/python benchmarks/halos.py
 	$(BENCHMARK_VENV)/bin/python benchmarks/everything.py

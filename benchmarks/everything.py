@@ -84,6 +84,7 @@ def commands(inputs: Inputs) -> dict[str, str]:
         "plan": suite,
         "info": snapshot,
         "power": f"{snapshot} --mesh {inputs.side} -o power.txt",
+        "bispectrum": f"{snapshot} --mesh {inputs.side} -o bispectrum.txt",
         "fit": "power.txt",
         "preprocess": f"{snapshot} --grid {inputs.side // 2} -o binned.h5",
         "predict": snapshot,
@@ -118,6 +119,11 @@ def functions(inputs: Inputs) -> dict[str, Callable[[], object]]:
         "paint": lambda: hpcosmo.paint(x, side, side),
         "power_spectrum": lambda: hpcosmo.power_spectrum(x, side, side),
         "measure_power": lambda: hpcosmo.measure_power(snapshot, mesh=side, output="power.txt"),
+        "redshift_space": lambda: hpcosmo.redshift_space(
+            x, velocities, side, hpcosmo.Cosmology(**COSMOLOGY), 0
+        ),
+        "bispectrum": lambda: hpcosmo.bispectrum(x, side, side, np.linspace(0.1, 1, 10)),
+        "measure_bispectrum": lambda: hpcosmo.measure_bispectrum(snapshot, mesh=side),
         "fit": lambda: hpcosmo.fit("power.txt"),
         "summaries": lambda: hpcosmo.summaries(x, side),
         "preprocess": lambda: hpcosmo.preprocess(snapshot, "binned.h5", grid=side // 2),

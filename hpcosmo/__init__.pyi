@@ -7,6 +7,7 @@ from .api.machine import doctor as doctor
 from .api.particles import evolve as evolve
 from .api.particles import find_halos as find_halos
 from .api.planning import plan as plan
+from .api.power import measure_bispectrum as measure_bispectrum
 from .api.power import measure_power as measure_power
 from .api.predictions import info as info
 from .api.predictions import predict as predict
@@ -16,6 +17,7 @@ from .api.runs import train as train
 from .api.runs import write_report as write_report
 from .api.search import SearchResult as SearchResult
 from .api.search import search as search
+from .api.shipped import build_model as build_model
 from .api.snapshots import preprocess as preprocess
 from .api.snapshots import summaries as summaries
 from .api.spectra import fit as fit
@@ -52,5 +54,9 @@ from .pipeline.predict import Answer as Answer
 from .snapshots.opening import ReadOptions as ReadOptions
 from .snapshots.opening import open_snapshot as open_snapshot
 from .snapshots.snapshot import Snapshot as Snapshot
+from .statistics.bispectrum import bispectrum as bispectrum
+from .statistics.line_of_sight import redshift_space as redshift_space
+from .statistics.marks import Mark as Mark
 from .statistics.shells import Spectrum as Spectrum
 from .statistics.spectrum import power_spectrum as power_spectrum
+from .statistics.triangle_bins import Bispectrum as Bispectrum

@@ -68,6 +68,16 @@ def check_mesh(box_size: float, mesh: int, scheme: str) -> None:
         raise UserError(f"the mesh must have 1 to {MAX_MESH} cells a side, not {mesh}")
 
 
+def check_particles(positions: np.ndarray, weights: ArrayLike | None) -> None:
+    if positions.ndim != 2 or positions.shape[1] != 3 or positions.dtype.kind not in "fiu":
+        raise UserError(
+            f"positions must be real numbers of shape (n, 3), not {positions.dtype} "
+            f"of shape {positions.shape}"
+        )
+    if weights is not None and np.shape(weights) != (len(positions),):
+        raise UserError(f"weights must have shape ({len(positions)},), not {np.shape(weights)}")
+
+
 def summing_type(particles: int, mesh: int) -> type[np.floating]:
     return np.float64 if particles > _FLOAT32_LOAD * mesh**3 else np.float32
 
@@ -87,13 +97,7 @@ def deposit(
     if on_gpu(canvases[0].slab):
         _deposit_on_gpu(canvases, positions, box_size, weights)
         return
-    if positions.ndim != 2 or positions.shape[1] != 3 or positions.dtype.kind not in "fiu":
-        raise UserError(
-            f"positions must be real numbers of shape (n, 3), not {positions.dtype} "
-            f"of shape {positions.shape}"
-        )
-    if weights is not None and np.shape(weights) != (len(positions),):
-        raise UserError(f"weights must have shape ({len(positions)},), not {np.shape(weights)}")
+    check_particles(positions, weights)
     masses = np.empty(0) if weights is None else np.asarray(weights)
     precision = np.float32 if positions.dtype.itemsize <= 4 else np.float64
     in_place = positions.flags.c_contiguous and positions.dtype == precision and weights is None

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -76,6 +76,31 @@ class Grid:
         self.forward_planes()
         self.backward(lambda y: _filter(self.sheet(y), octant[min(y, self.size - y)], scale))
 
+    def convolve_slabs(
+        self, quadrant_at: Callable[[int], np.ndarray], scale: float, team: Team
+    ) -> None:
+        """As `convolve`, for a team's slabs. The table over (|kx|, |kz|) is `quadrant_at(|ky|)`."""
+
+        def filter_sheet(ys: range, block: np.ndarray, index: int) -> None:
+            quadrant = quadrant_at(min(ys[index], self.size - ys[index]))
+            modes = _filter(transform_sheet(block[:, index]), quadrant, scale)
+            block[:, index] = _sheet_back(modes)
+
+        self.forward_planes()
+        for ys, block in self.team_sheets(team):
+            for_each(partial(filter_sheet, ys, block), len(ys))
+            if team.size > 1:
+                self._return_sheets(ys, block, team)
+        self._backward_planes()
+
+    def _return_sheets(self, ys: range, block: np.ndarray, team: Team) -> None:
+        """Put a batch from `team_sheets` back into the slabs that it came from."""
+        counts = np.array([len(xs) * block[0].size for xs in team.shares(self.size)])
+        arrived = team.exchange(block.reshape(-1), counts)
+        for theirs in team.gather(ys):
+            place = self.modes[:, theirs.start : theirs.start + len(theirs)]
+            place[:], arrived = arrived[: place.size].reshape(place.shape), arrived[place.size :]
+
     def forward(self) -> None:
         """Replace the field with its modes."""
         self.forward_planes()
@@ -92,23 +117,18 @@ class Grid:
         """
 
         def along_x(y: int) -> None:
-            plans = _plans(self.size)
-            sheet = sheet_of_modes(y)
-            if sheet is not plans.full:
-                plans.full[:] = sheet
-            plans.columns_back.execute()
-            self.modes[:, y] = plans.half
-
-        def in_plane(x: int) -> None:
-            plans = _plans(self.size)
-            plans.full[:] = self.modes[x]
-            plans.columns_back.execute()
-            plans.rows_back.execute()
-            self.real[x] = plans.real
-            self.padded[x, :, self.size : self.size + 3] = plans.real[:, np.arange(3) % self.size]
+            self.modes[:, y] = _sheet_back(sheet_of_modes(y))
 
         for_each(along_x, self.size)
-        for_each(in_plane, self.size)
+        self._backward_planes()
+
+    def _backward_planes(self) -> None:
+        def in_plane(x: int) -> None:
+            plane = plane_of_modes(self.modes[x])
+            self.real[x] = plane
+            self.padded[x, :, self.size : self.size + 3] = plane[:, np.arange(3) % self.size]
+
+        for_each(in_plane, len(self.modes))
 
     def forward_planes(self) -> None:
         """Transform along z and y, which leaves the rest to `sheet`."""
@@ -149,6 +169,23 @@ def transform_sheet(sheet: np.ndarray) -> np.ndarray:
     plans.half[:] = sheet
     plans.columns.execute()
     return plans.full
+
+
+def _sheet_back(modes: np.ndarray) -> np.ndarray:
+    """The unnormalised inverse of `transform_sheet`, likewise into scratch space."""
+    plans = _plans(len(modes))
+    if modes is not plans.full:
+        plans.full[:] = modes
+    plans.columns_back.execute()
+    return plans.half
+
+
+def plane_of_modes(modes: np.ndarray) -> np.ndarray:
+    """The real plane (y, z) that is the sum of modes (ky, kz ≥ 0), likewise in scratch space."""
+    plans = _plans(len(modes))
+    _sheet_back(modes)
+    plans.rows_back.execute()
+    return plans.real
 
 
 @kernel

@@ -49,13 +49,24 @@ def _route(
 
     `reach` is how far a particle's mass can land from it, as a fraction of the box.
     """
+    positions = np.ascontiguousarray(positions, np.result_type(np.float32, positions))
+    return send(positions, masses, *_group_by_rank(positions, box_size, reach, team.size), team)
+
+
+def send(
+    positions: np.ndarray,
+    masses: ArrayLike | None,
+    order: np.ndarray,
+    counts: np.ndarray,
+    team: Team,
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Send counts[r] of the particles in `order` to rank r; gives those that arrive."""
     double = any(team.gather(positions.dtype.itemsize > 4))
-    positions = np.ascontiguousarray(positions, np.float64 if double else np.float32)
-    order, counts = _group_by_rank(positions, box_size, reach, team.size)
-    arrived = team.exchange(positions.take(order, axis=0).reshape(-1), 3 * counts).reshape(-1, 3)
+    leaving = np.asarray(positions.take(order, axis=0), np.float64 if double else np.float32)
+    arrived = team.exchange(leaving.reshape(-1), 3 * counts).reshape(-1, 3)
     if masses is None:
         return arrived, None
-    return arrived, team.exchange(masses.astype(np.float64).take(order), counts)
+    return arrived, team.exchange(np.asarray(masses, np.float64).take(order), counts)
 
 
 def _group_by_rank(

@@ -18,6 +18,10 @@ class Spectrum:
     - `parameters`: the redshift and cosmology that the source states, apart from Ωm and σ8
     - `matter`: "cold" or "total", or else words such as "halos"; None if unknown
     - `method`: the source, the mesh and the other settings of the measurement
+    - `multipoles`: if there is a line of sight, P_ℓ by ℓ = 0, 2 and 4: the mean over each shell's
+      modes of (2ℓ + 1) L_ℓ(μ) P(k), with the shot noise still in it
+    - `multipole_noise`: that noise, by ℓ and shell. A shell's modes are not isotropic, so P_4 has
+      some
     """
 
     k: np.ndarray
@@ -28,6 +32,8 @@ class Spectrum:
     parameters: dict[str, float] = field(default_factory=dict)
     matter: str | None = None
     method: dict[str, object] = field(default_factory=dict)
+    multipoles: dict[int, np.ndarray] = field(default_factory=dict)
+    multipole_noise: dict[int, np.ndarray] = field(default_factory=dict)
 
 
 class Shells:

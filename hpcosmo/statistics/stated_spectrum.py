@@ -23,7 +23,7 @@ from hpcosmo.statistics.spectrum_columns import (
     names_k,
     undo_logarithm,
 )
-from hpcosmo.statistics.spectrum_file import own_notes
+from hpcosmo.statistics.spectrum_file import BISPECTRUM, own_notes
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ def read_spectrum(
     """`given` supplies the facts that the file lacks, and `unit_name` its unit of length."""
     given = given or {}
     layout, rows = read_table(path)
+    if own_notes(path, BISPECTRUM) is not None:
+        raise UserError(f"{path}: is a bispectrum; measure the spectrum with 'hpcosmo power'")
     comments = _comments(layout, rows)
     layout = _with_swift_headings(layout, comments)
     k_column, power_column, modes_column = find_columns(layout, column)
@@ -132,7 +134,7 @@ def _comments(layout: Layout, rows: list[Row]) -> str:
     with open_text(layout.path) as file:
         lines = [text for line, text in enumerate(file, 1) if line not in data]
     # A snapshot's path is the user's text, and states nothing.
-    lines = [text for text in lines if not re.match(r"\W*snapshot = ", text)]
+    lines = [text for text in lines if not re.match(r"\W*(other_)?snapshot = ", text)]
     return "".join(text for text in lines if not (has_headings and layout.is_heading(text)))
 
 
