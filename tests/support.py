@@ -149,4 +149,7 @@ def assert_same_dataset(path, reference):
 def assert_same_weights(path, reference, tolerance=2e-4):
     with np.load(path) as found, np.load(reference) as expected:
         for name in set(expected) - {"header"}:
-            np.testing.assert_allclose(found[name], expected[name], 0, tolerance, err_msg=name)
+            if expected[name].dtype.kind == "U":
+                np.testing.assert_array_equal(found[name], expected[name], err_msg=name)
+            else:
+                np.testing.assert_allclose(found[name], expected[name], 0, tolerance, err_msg=name)

@@ -38,9 +38,17 @@ def search_settings(settings: Tables, version: int) -> Tables:
 
 
 def model(description: Tables, version: int) -> Tables:
-    """Format 1 learnt the parameters as they are, and had a scale for each one's error."""
-    if version > 1:
+    """Up to format 3 the hybrid was a ridge regression, and every model had a calibration."""
+    if version > 3:
         return description
+    upgraded = _first_model(description) if version == 1 else dict(description)
+    upgraded["calibration"] = calibration = dict(upgraded["calibration"])
+    upgraded["relative_errors"] = calibration.pop("relative_errors", None)
+    return upgraded | ({"retired": True} if upgraded["estimator"] == "hybrid" else {})
+
+
+def _first_model(description: Tables) -> Tables:
+    """Format 1 learnt the parameters as they are, and had a scale for each one's error."""
     upgraded = dict(description)
     scales = upgraded.pop("error_scale")
     targets = range(len(scales))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, NamedTuple, get_type_hints
 
+import numpy as np
+
 from hpcosmo.core.errors import UserError, require_choice
 
 _EV_PER_OMEGA_NU_H2 = 93.14
@@ -85,6 +87,13 @@ def require_physical(**parameters: float | None) -> None:
         low, high = FACTS[name].limits
         if value is not None and not low <= value <= high:
             raise UserError(f"{name} must lie between {low:g} and {high:g}, not {value:g}")
+
+
+def with_baryon_fraction(parameters: dict) -> dict:
+    """With Ωb/Ωm, if they have both. The values may be numbers or columns."""
+    if not {"omega_b", "omega_m"} <= parameters.keys() or not np.all(parameters["omega_m"]):
+        return parameters
+    return {"baryon_fraction": parameters["omega_b"] / parameters["omega_m"]} | parameters
 
 
 def is_flat(omega_k: float) -> bool:

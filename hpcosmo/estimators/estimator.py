@@ -10,6 +10,7 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.estimators.job import State, TrainingJob
+from hpcosmo.inference.posterior import Posterior
 
 
 class Estimate(NamedTuple):
@@ -19,12 +20,24 @@ class Estimate(NamedTuple):
     - `errors`: optional, and needed only up to a factor, which is calibrated
     - `at_bound`: whether a value is only a limit
     - `plain`: optional; the values before any correction of the estimator's own
+    - `posterior`: optional; a `Posterior`, which is then reported as it is, with no calibration
+    - `misfit`: optional; words for why the cube is unlike those of training, which refuse it
     """
 
     values: np.ndarray
     errors: np.ndarray | float = 1.0
     at_bound: np.ndarray | bool = False
     plain: np.ndarray | None = None
+    posterior: Posterior | None = None
+    misfit: str = ""
+
+
+class Conditions(NamedTuple):
+    """What a posterior needs to know of a snapshot. The defaults are for a training cube."""
+
+    volume: float = 1.0  # in training cubes
+    stated: Mapping[str, float] = {}  # by its header or its user; never a target
+    relative_errors: np.ndarray | float = 0.0  # further ones, from what differs from training
 
 
 class Workload(NamedTuple):
@@ -69,6 +82,7 @@ class Estimator:
     # A baseline ignores the data, and a check only varies another estimator.
     role: ClassVar[Literal["estimator", "baseline", "check"]] = "estimator"
     preferred: ClassVar[bool] = False  # as a run's default model, whatever the validation errors
+    judges_fit: ClassVar[bool] = False  # it gives `Estimate.misfit`, and needs no test for outliers
     has_section: ClassVar[bool] = True  # in the configuration; else see `settings_from`
 
     def __init__(self, state: State, settings: Any, geometry: Geometry | None) -> None:
@@ -87,6 +101,15 @@ class Estimator:
     def predict(self, cube: Cube) -> Estimate:
         """The `Estimate` for one cube."""
         raise UserError(f"{type(self).__name__}: has no method predict(cube)")
+
+    def predict_under(self, cube: Cube, conditions: Conditions) -> Estimate:
+        # An estimator that gives posteriors heeds the conditions. For the rest, calibration does.
+        return self.predict(cube)
+
+    @classmethod
+    def parts(cls, geometry: Geometry | None) -> tuple[str, ...]:
+        # What it builds on, for such cubes.
+        return cls.builds_on
 
     @classmethod
     def check(

@@ -82,6 +82,11 @@ class TrainingJob:
         return None if self.dataset.solvers is None else self.dataset.solvers[cubes]
 
     @property
+    def known_cubes(self) -> np.ndarray:
+        # The training cubes, then the validation cubes.
+        return np.concatenate([self.split.train, self.split.validation])
+
+    @property
     def offsets(self) -> Offsets:
         return self.logarithms or [None] * len(self.targets)
 

@@ -11,15 +11,18 @@ from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.estimators.convnet.estimator import Convnet, ConvnetDouble, ConvnetHalf, Paper
 from hpcosmo.estimators.double_basis import DoubleBasis
 from hpcosmo.estimators.estimator import Estimator
-from hpcosmo.estimators.hybrid import Hybrid
+from hpcosmo.estimators.hybrid.estimator import Hybrid
+from hpcosmo.estimators.hybrid.ridge import RidgeHybrid
 from hpcosmo.estimators.likelihood.estimator import Likelihood
 from hpcosmo.estimators.prior_mean import PriorMean
+from hpcosmo.estimators.spectrum_ridge import SpectrumRidge
 from hpcosmo.estimators.summaries import Summaries
 
 # In the order of training.
 BUILT_IN: dict[str, type[Estimator]] = {
     "prior_mean": PriorMean,
     "likelihood": Likelihood,
+    "spectrum_ridge": SpectrumRidge,
     "summaries": Summaries,
     "convnet": Convnet,
     "hybrid": Hybrid,
@@ -28,6 +31,8 @@ BUILT_IN: dict[str, type[Estimator]] = {
     "paper": Paper,
     "double_basis": DoubleBasis,
 }
+# What earlier releases trained under those names.
+RETIRED: dict[str, type[Estimator]] = {"hybrid": RidgeHybrid}
 
 
 def name_of_estimator(choice: str) -> str:
@@ -85,7 +90,7 @@ class TrainingSettings(Settings):
 
         def add(name: str) -> None:
             require_choice("estimator to build on", name, classes)
-            for needed in classes[name].builds_on:
+            for needed in classes[name].parts(geometry):
                 add(needed)
             ordered[name] = None
 

@@ -43,12 +43,11 @@ class SummariesSettings(Settings):
             raise UserError(f"{self.function}: gives no '{missing[0]}' for this cube")
         return np.array([found[name] for name in names])
 
-    def training_features(self, job: TrainingJob) -> tuple[list[str], np.ndarray]:
-        """The names, and the values by (training cube, name). Collective."""
-        train = job.split.train
-        job.dataset.summaries_of(train, job.comm)  # which the cubes below then carry
-        names = self.chosen(list(self.of(job.cube(train[0]))))
-        return names, np.array(job.map(lambda cube: self.features(cube, names), train, "summaries"))
+    def features_of(self, job: TrainingJob, cubes: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The names, and the values by (cube, name). Collective."""
+        job.dataset.summaries_of(cubes, job.comm)  # which the cubes below then carry
+        names = self.chosen(list(self.of(job.cube(cubes[0]))))
+        return names, np.array(job.map(lambda cube: self.features(cube, names), cubes, "summaries"))
 
 
 class Summaries(Estimator):
@@ -73,7 +72,7 @@ class Summaries(Estimator):
 
     @classmethod
     def fit(cls, job: TrainingJob, settings: SummariesSettings) -> State:
-        names, features = settings.training_features(job)
+        names, features = settings.features_of(job, job.split.train)
         return {"summary_names": np.array(names)} | fit_readout_on(job, features)
 
     def predict(self, cube: Cube) -> Estimate:

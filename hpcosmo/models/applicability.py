@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcosmo.core.errors import UserError
+from hpcosmo.core.progress import log
 from hpcosmo.core.user_code import UserCode
-from hpcosmo.cosmology.parameters import DEFAULTS, FACTS
+from hpcosmo.cosmology.parameters import DEFAULTS, FACTS, with_baryon_fraction
 from hpcosmo.dataset.geometry import Geometry
 from hpcosmo.dataset.reader import Dataset
+from hpcosmo.estimators.estimator import Conditions
 from hpcosmo.models.description import Description
 from hpcosmo.snapshots.headers import Header
 from hpcosmo.statistics.spectrum import MIN_MESH
@@ -19,6 +21,7 @@ _SAME_LENGTH = 1e-3
 _SMALLEST_BOX = 0.5  # of the training box; smaller ones lack too many long modes
 _DENSITIES_FOR_ANY = 3.0  # a model that saw this range of particle densities takes denser ones
 _ROUNDING = 0.002  # of the values in headers
+_NOTABLE = 0.3  # of the usual error
 _RETRAIN = "train a model on cubes like it"
 
 # Relative shifts of the estimates, for a unit change in what training held fixed: the largest
@@ -43,17 +46,17 @@ class Terms(NamedTuple):
     geometry: Geometry | None = None  # to bin the snapshot with
     volume: float = 1.0  # in training cubes
     relative_errors: np.ndarray | float = 0.0  # further ones, from what differs from training
+    stated: Mapping[str, float] = {}  # the parameters that its header or its user gives
+
+    def conditions(self, targets: Sequence[str]) -> Conditions:
+        """What an estimator is told, which is nothing of the targets."""
+        others = {name: value for name, value in self.stated.items() if name not in targets}
+        return Conditions(self.volume, others, self.relative_errors)
 
     def memory(self, particles: int) -> int:
         """Bytes to bin and summarise the snapshot."""
         assert self.geometry
         return self.geometry.reduction_bytes(particles) + self.geometry.summary_bytes
-
-
-def with_baryon_fraction(parameters: dict) -> dict:
-    if not {"omega_b", "omega_m"} <= parameters.keys() or not np.all(parameters["omega_m"]):
-        return parameters
-    return {"baryon_fraction": parameters["omega_b"] / parameters["omega_m"]} | parameters
 
 
 def terms_for(model: Description, reads: Sequence[str], snapshot: Header) -> Terms:
@@ -71,7 +74,7 @@ def terms_for(model: Description, reads: Sequence[str], snapshot: Header) -> Ter
         _check_sampling(model, trained.box_size, snapshot)
     volume, stretch = _volume_and_stretch(trained, geometry)
     shifts = parameter_errors(model, snapshot.name, snapshot.parameters)
-    return Terms(geometry, volume, np.hypot(stretch, shifts))
+    return Terms(geometry, volume, np.hypot(stretch, shifts), snapshot.parameters)
 
 
 def terms_for_cubes(model: Description, reads: Sequence[str], dataset: Dataset) -> Terms:
@@ -153,7 +156,7 @@ def parameter_errors(model: Description, name: str, stated: Mapping[str, float])
             f"{name}: its redshift is {stated['redshift']:g}, but the model's training cubes "
             "stated none; say what theirs was, with --trained-at redshift=Z"
         )
-    usual = np.array((model.calibration and model.calibration.relative_errors) or 0.0)
+    usual = np.array(model.relative_errors or 0.0)
     ranges = {key: (value, value) for key, value in _LAMBDA_CDM.items()} | model.ranges
     stated, squares = with_baryon_fraction(dict(stated)), np.zeros(len(model.targets))
     # Ωb acts through Ωb/Ωm, where both the model and the snapshot have that.
@@ -169,11 +172,28 @@ def parameter_errors(model: Description, name: str, stated: Mapping[str, float])
         responses = [_RESPONSES.get(key, {}).get(one, _OTHER_RESPONSE) for one in model.targets]
         shifts = excess * np.array(responses)
         if excess > _ROUNDING + 0.1 * (high - low) and np.any(shifts > usual):
-            span = f"{low:.6g}" if math.isclose(low, high) else f"{low:.6g} to {high:.6g}"
             remedy = _RETRAIN if key in model.ranges else f"{_RETRAIN}, or see --trained-at"
             raise UserError(
-                f"{name}: its {key} is {found:.6g}, but the model was trained at {span}, "
-                f"which would shift the estimates by more than their errors; {remedy}"
+                f"{name}: its {key} is {found:.6g}, but the model was trained at "
+                f"{_span(low, high)}, which would shift the estimates by more than their "
+                f"errors; {remedy}"
             )
-        squares += shifts**2
+        # Wider errors move a posterior, which the header's value of a target must never do.
+        if key != "baryon_fraction" or model.calibration or "omega_m" not in model.targets:
+            squares += shifts**2
+        elif np.any(shifts > _NOTABLE * usual):
+            log.warning(
+                "%s: its Ωb/Ωm is %.3g, and the model was trained at %s; the errors leave out a "
+                "shift of up to %.1f%%",
+                *(name, found, _span(low, high), 100 * shifts.max()),
+            )
+    if "redshift" in model.ranges.keys() - {*stated, *model.targets}:
+        raise UserError(
+            f"{name}: states no redshift, and an earlier epoch would pass for a lower amplitude; "
+            f"give it with --redshift (the model was trained at {_span(*ranges['redshift'])})"
+        )
     return np.sqrt(squares)
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.6g}" if math.isclose(low, high) else f"{low:.6g} to {high:.6g}"

@@ -10,7 +10,7 @@ from hpcosmo.core.settings import Settings
 from hpcosmo.estimators.curves import Knots, apply_curve, fit_curve
 from hpcosmo.estimators.estimator import Estimate
 from hpcosmo.estimators.job import TrainingJob
-from hpcosmo.estimators.scales import error_scale, from_learnt, slopes
+from hpcosmo.estimators.scales import from_learnt, slopes
 
 Matrix = list[list[float]]
 
@@ -45,7 +45,6 @@ class Calibration(Settings):
     between_solvers: Matrix | None = None  # the part of it that whole families of solvers share
     unseen_solver: Matrix | None = None  # what a solver from outside the suite adds
     labels: LabelSpread | None = None
-    relative_errors: list[float] | None = None  # rms, with 1 + z as the scale of a redshift
 
     def apply(self, estimate: Estimate, volume: float) -> tuple[np.ndarray, np.ndarray, bool]:
         """Values, covariance, and whether they lie beyond the labels' joint spread.
@@ -128,7 +127,6 @@ def calibrate(
         unseen = _family_moments(misses_in_training(unseen_solver), job.solvers_of(train))
     known = job.dataset.labels(job.targets)[cubes]
     errors = np.sqrt(np.mean((from_learnt(job.offsets, values) - known) ** 2, axis=0))
-    scale = np.array(list(map(error_scale, job.targets, np.abs(known).mean(axis=0))))
     calibration = Calibration(
         offsets=list(job.offsets),
         curves=curves,
@@ -136,7 +134,6 @@ def calibrate(
         between_solvers=_family_moments(pulls, solvers),
         unseen_solver=unseen,
         labels=LabelSpread.of(labels[train]) if refined else None,
-        relative_errors=errors / scale,
     )
     return calibration, errors
 

@@ -19,4 +19,6 @@ class Description(Settings):
     particles: tuple[int, int]  # likewise; 0 for ready-made grids
     solvers: list[str] | None = None  # the families of solver settings among them, if known
     calibration: Calibration | None = None  # none if the estimator gives a posterior
+    relative_errors: list[float] | None = None  # the usual ones; a redshift's are over 1 + z
+    retired: bool | None = None  # the estimator has since changed, and this is the earlier one
     validation_error: tuple[float, ...]  # rms, in units of the training labels' spread

@@ -7,15 +7,18 @@ import numpy as np
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.settings import Settings
+from hpcosmo.cosmology.parameters import with_baryon_fraction
 from hpcosmo.dataset.cubes import Cube
 from hpcosmo.estimators.estimator import Estimate, Estimator
 from hpcosmo.estimators.job import State, TrainingJob
-from hpcosmo.estimators.scales import choose_offsets
+from hpcosmo.estimators.scales import choose_offsets, error_scale
 from hpcosmo.models import outliers
-from hpcosmo.models.applicability import with_baryon_fraction
 from hpcosmo.models.calibration import calibrate
 from hpcosmo.models.description import Description
 from hpcosmo.models.model import Model
+from hpcosmo.models.prediction import from_posterior
+
+_POSTERIORS = 4  # that show an estimator's usual errors
 
 
 def fit_model(
@@ -36,13 +39,20 @@ def fit_model(
             raise UserError(f"{name}: predict must give an Estimate of a finite value a target")
         return found
 
-    calibration, errors = calibrate(
-        job,
-        estimates=job.map(estimate, validation, f"calibrate {name}"),
-        left_out=state.pop("left_out", None),
-        unseen_solver=state.pop("unseen_solver", None),
-        refined=kind.refined,
-    )
+    first, later = np.split(validation, [_POSTERIORS])
+    estimates, calibration = job.map(estimate, first, f"try {name}"), None
+    if posteriors := [one.posterior for one in estimates if one.posterior]:
+        predictions = [from_posterior(one, job.targets).values() for one in posteriors]
+        errors = np.mean([[entry["error"] for entry in one] for one in predictions], axis=0)
+    else:
+        calibration, errors = calibrate(
+            job,
+            estimates=estimates + job.map(estimate, later, f"calibrate {name}"),
+            left_out=state.pop("left_out", None),
+            unseen_solver=state.pop("unseen_solver", None),
+            refined=kind.refined,
+        )
+    scale = list(map(error_scale, job.targets, np.abs(labels[validation]).mean(axis=0)))
     known, solvers = with_baryon_fraction(dataset.parameters), job.solvers_of(train)
     description = Description(
         estimator=name,
@@ -54,9 +64,11 @@ def fit_model(
         particles=(dataset.particles[train].min(), dataset.particles[train].max()),
         solvers=None if solvers is None else np.unique(solvers).tolist(),
         calibration=calibration,
+        relative_errors=(errors / scale).tolist(),
         validation_error=tuple(errors / labels[train].std(axis=0)),
     )
-    return Model(description, state | (outliers.learn(job) if kind.reads else {}))
+    guard = outliers.learn(job) if kind.reads and not kind.judges_fit else {}
+    return Model(description, state | guard)
 
 
 def _as_arrays(name: str, state: State) -> State:

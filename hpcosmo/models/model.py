@@ -23,19 +23,19 @@ from hpcosmo.cosmology.parameters import FACTS, require_physical
 from hpcosmo.dataset.cubes import Cube, reduce_to_cube
 from hpcosmo.estimators.estimator import Estimate, Estimator
 from hpcosmo.estimators.job import State
-from hpcosmo.estimators.registry import BUILT_IN, estimator_class
+from hpcosmo.estimators.registry import BUILT_IN, RETIRED, estimator_class
 from hpcosmo.estimators.scales import error_scale
 from hpcosmo.models import outliers
 from hpcosmo.models.applicability import Terms, parameter_errors, terms_for
 from hpcosmo.models.description import Description
-from hpcosmo.models.prediction import Prediction, as_prediction
+from hpcosmo.models.prediction import Prediction, as_prediction, from_posterior
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.snapshots.headers import Header, header_of
 from hpcosmo.snapshots.snapshot import Snapshot
 from hpcosmo.snapshots.sources import Source, as_snapshot
 
 ARCHIVE = Archive(
-    "header", 3, "is not an hpcosmo model; give a run folder, or a file from its models folder"
+    "header", 4, "is not an hpcosmo model; give a run folder, or a file from its models folder"
 )
 
 
@@ -64,7 +64,7 @@ class Model:
 
     def predict_cube(self, cube: Cube, terms: Terms | None = None) -> Prediction:
         """For a `Cube` like those of training, such as a dataset's. Nothing is checked."""
-        return self.calibrated(self.estimator.predict(cube), terms)
+        return self.calibrated(self.estimate(cube, terms), terms)
 
     def predict_summaries(self, summaries: Mapping[str, float]) -> Prediction:
         """For one row of named values, if the model was trained on a table of summaries."""
@@ -73,10 +73,9 @@ class Model:
         if missing := [name for name in names if not np.isfinite(summaries.get(name, np.nan))]:
             raise UserError(f"the summaries lack a finite value for {', '.join(missing[:5])}")
         stated = {name: summaries[name] for name in FACTS if name in summaries}
-        terms = Terms(relative_errors=parameter_errors(self.description, "the row", stated))
+        terms = Terms(None, 1.0, parameter_errors(self.description, "the row", stated), stated)
         cube = Cube.of_summaries({name: float(summaries[name]) for name in names})
-        outliers.require_familiar(self.state, cube, 1.0, "the row", "train on rows like it")
-        return self.predict_cube(cube, terms)
+        return self._predict_familiar(cube, terms, "the row", "train on rows like it")
 
     def trained_at(self, **parameters: float) -> Model:
         """The same model, told what its training cubes left unstated, such as `redshift=0.5`."""
@@ -111,6 +110,8 @@ class Model:
 
     @cached_property
     def kind(self) -> type[Estimator]:
+        if self.description.retired:
+            return RETIRED[self.description.estimator]
         return estimator_class(self._recipe.get("class", self.description.estimator))
 
     @cached_property
@@ -152,11 +153,27 @@ class Model:
             "check that it holds all the dark matter, not a random sample, in real space and at "
             "the model's redshift, or train a model on cubes like it"
         )
-        outliers.require_familiar(self.state, cube, terms.volume, header.name, remedy)
-        return self.predict_cube(cube, terms)
+        return self._predict_familiar(cube, terms, header.name, remedy)
+
+    def _predict_familiar(self, cube: Cube, terms: Terms, name: str, remedy: str) -> Prediction:
+        outliers.require_familiar(self.state, cube, terms.volume, name, remedy)
+        estimate = self.estimate(cube, terms)
+        if estimate.misfit:
+            raise UserError(f"{name}: {estimate.misfit}; {remedy}")
+        return self.calibrated(estimate, terms)
+
+    def estimate(self, cube: Cube, terms: Terms | None = None) -> Estimate:
+        conditions = (terms or Terms()).conditions(self.description.targets)
+        return self.estimator.predict_under(cube, conditions)
 
     def calibrated(self, estimate: Estimate, terms: Terms | None = None) -> Prediction:
         description, targets, terms = self.description, self.description.targets, terms or Terms()
+        if estimate.posterior:
+            prediction = from_posterior(estimate.posterior, targets)
+            limits = np.broadcast_to(estimate.at_bound, len(targets))
+            for entry, is_limit in zip(prediction.values(), limits, strict=True):
+                entry["at_bound"] |= bool(is_limit)
+            return prediction
         assert description.calibration
         values, covariance, beyond = description.calibration.apply(estimate, terms.volume)
         scale = np.array(list(map(error_scale, targets, values)))

@@ -8,6 +8,7 @@ from hpcosmo.estimators.estimator import Cost, Workload
 from hpcosmo.nbody.settings import SimulationSettings
 from hpcosmo.pipeline.config import Config
 from hpcosmo.pipeline.suite_cosmologies import SuiteCosmologies
+from hpcosmo.statistics.summaries import SECONDS_PER_VOXEL
 
 # The interpreter and its libraries, in bytes.
 PROCESS_BYTES = 0.3e9
@@ -21,7 +22,6 @@ _PER_CELL_STEP = 6e-9
 _PER_PARTICLE_PAIRS = 40e-9  # a step, for a reach of one particle spacing
 _PER_PARTICLE_BINNED = 70e-9
 _STEPS_OUTSIDE_THE_LOOP = 2.0  # initial conditions and the last kick
-_PER_SUMMARISED_VOXEL = 60e-9
 
 
 class StageCost(TypedDict):
@@ -90,7 +90,7 @@ def _plan_suite(config: Config, ranks: int, threads: int) -> StageCost:
         if run.solver == "p3m":
             step += _PER_PARTICLE_PAIRS * count * reach**1.5
         outputs = run.outputs * count * (_PER_PARTICLE_BINNED * (2 if geometry.sets else 1))
-        outputs += run.outputs * geometry.grid**3 * _PER_SUMMARISED_VOXEL
+        outputs += run.outputs * geometry.grid**3 * SECONDS_PER_VOXEL
         return step * (run.mesh_steps + _STEPS_OUTSIDE_THE_LOOP) + outputs
 
     runs = suite.simulations + suite.covariance_runs

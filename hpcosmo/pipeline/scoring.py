@@ -98,13 +98,13 @@ def _predict(
     index: int,
 ) -> dict[str, Any]:
     cube = moved(dataset.cube(index, with_sets="sets" in model.kind.reads), device)
-    assert model.description.calibration
-    offsets = model.description.calibration.offsets
-    estimate = model.estimator.predict(cube)
+    calibration = model.description.calibration
+    offsets = calibration.offsets if calibration else [None] * len(model.description.targets)
+    estimate = model.estimate(cube, terms)
     prediction = model.calibrated(estimate, terms)
     values, covariance = mean_and_covariance(prediction)
-    ranks, level = _levels(prediction, dataset.labels(list(prediction))[index])
-    with_example = index in example_cubes and _has_posterior(prediction)
+    ranks, level = _levels(estimate.posterior, prediction, dataset.labels(list(prediction))[index])
+    with_example = index in example_cubes and estimate.posterior is not None
     spread = model.estimator.spread(cube) if index in spread_cubes else None
     return {
         "values": values,
@@ -123,16 +123,14 @@ def _predict(
     }
 
 
-def _has_posterior(prediction: Prediction) -> bool:
-    return all("prior" in entry for entry in prediction.values())
-
-
-def _levels(prediction: Prediction, truth: np.ndarray) -> tuple[np.ndarray, float]:
+def _levels(
+    posterior: Posterior | None, prediction: Prediction, truth: np.ndarray
+) -> tuple[np.ndarray, float]:
     """The truth's rank in each target's posterior, and its level in their joint one."""
-    if not _has_posterior(prediction):
+    if posterior is None:
         values, covariance = mean_and_covariance(prediction)
         return gaussian_levels(values - truth, covariance)
-    posterior, targets = prediction.posterior, list(prediction)
+    targets = list(prediction)
     ranks = np.array(list(map(posterior.rank, targets, truth)))
     return ranks, joint_level(posterior, targets, truth)
 

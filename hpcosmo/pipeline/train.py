@@ -95,7 +95,7 @@ def plan_training(
             raise UserError(f"no parameter '{name}' to train on; {suggest(name, parameters)}")
         if not np.ptp(parameters[name][train]) > 0:
             raise UserError(f"{name} does not vary among the cubes; drop it from training.targets")
-    names, needed = [], {name for one in training.classes.values() for name in one.builds_on}
+    names, needed = [], {name for one in training.classes.values() for name in one.parts(geometry)}
     for name in training.wanted(geometry):
         settings = config.estimator_settings(name)
         try:
@@ -137,7 +137,10 @@ def train_estimators(
             checkpoint=folder.checkpoint(name),
             runtime=config.runtime,
             device=device,
-            states={one: on_root(comm, partial(_state, folder, one)) for one in kind.builds_on},
+            states={
+                one: on_root(comm, partial(_state, folder, one))
+                for one in kind.parts(dataset.grids)
+            },
             simulation=simulation,
             gpu_bytes=room_on(device, comm),
         )

@@ -21,7 +21,7 @@ _TRANSFORMS: dict[str, Callable[[ModuleType, Array], Array]] = {
     "overdense": lambda xp, rho: xp.log(rho + 2),
     "root": lambda xp, rho: xp.sqrt(rho),
 }
-_BANDS = np.pi * 2.0 ** (np.arange(-7, 2) / 2)  # centres, in radians a voxel
+BANDS = np.pi * 2.0 ** (np.arange(-7, 2) / 2)  # centres, in radians a voxel
 _LEVELS = np.linspace(-2, 2.5, 8)  # of the log density
 _LEVEL_WIDTH = 0.3
 # Gaussian smoothing lengths in voxels, and the typical spread of the smoothed log density.
@@ -36,10 +36,11 @@ _MOMENTS = ["abs", "square"] + [
     for moment in ("volume", "mean", "abs", "square")
 ]
 NAMES = (
-    *(f"power_{field}_{band}" for field in ("log", *_TRANSFORMS) for band in range(len(_BANDS))),
+    *(f"power_{field}_{band}" for field in ("log", *_TRANSFORMS) for band in range(len(BANDS))),
     *(f"volume_above_{level}" for level in range(len(_LEVELS))),
     *(f"detail_{scale}_{moment}" for scale in range(len(_SCALES)) for moment in _MOMENTS),
 )
+SECONDS_PER_VOXEL = 60e-9  # roughly, on one core
 
 
 def summarise(density: Array) -> np.ndarray:
@@ -61,7 +62,7 @@ def summarise(density: Array) -> np.ndarray:
 
 def _band_power(grid: GridOperations, modes: Array) -> np.ndarray:
     """ln of a field's variance in each band."""
-    variances = grid.band_variances(modes, _BANDS)
+    variances = grid.band_variances(modes, BANDS)
     return np.log(variances.clip(1e-6 * variances.sum() + 1e-30))  # small grids lack some bands
 
 

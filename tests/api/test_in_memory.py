@@ -98,6 +98,8 @@ def test_a_model_that_does_not_know_its_redshift_must_be_told(cosmology, suite):
         model.predict(suite[9])
     told = model.trained_at(redshift=0)
     assert told.predict(suite[9]) == model.predict(positions[9], 200)
+    with pytest.raises(UserError, match="states no redshift"):
+        told.predict(positions[9], 200)
     with pytest.raises(UserError, match=r"its redshift is 0\.5"):
         told.predict(universe_at(cosmology, 0.8, 50, redshift=0.5))
 

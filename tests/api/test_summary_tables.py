@@ -28,10 +28,12 @@ def save(path, table):
 def test_errors_are_those_of_the_noise_from_a_file_or_from_memory(tmp_path):
     run = hpcosmo.train(save(tmp_path / "table.csv", columns(1000)), tmp_path / "run")
     expected = NOISE / np.sqrt(2) * np.sqrt(2 / np.pi)  # the mean of |ε1 ± ε2| / 2
-    for scores in run.scores["summaries"].values():
+    for scores in (*run.scores["summaries"].values(), *run.scores["hybrid"].values()):
         assert scores["mean_relative_error"] == pytest.approx(expected, rel=0.2)
         assert scores["coverage_68"] == pytest.approx(0.68, abs=0.12)
-    assert hpcosmo.train(columns(1000)).scores == run.scores
+    assert (
+        hpcosmo.train(columns(1000), estimators=["summaries"]).scores.items() <= run.scores.items()
+    )
     assert "1000 rows of summaries" in hpcosmo.write_report(tmp_path / "run").report.read_text()
 
     fresh = columns(3, seed=1)

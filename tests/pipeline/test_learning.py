@@ -18,6 +18,8 @@ def test_the_estimators_beat_the_prior_mean(tmp_path):
     errors = {name: scores[name]["sigma_8"]["mean_relative_error"] for name in scores}
     assert errors["convnet"] < errors["prior_mean"] / 2
     assert errors["hybrid"] < errors["prior_mean"] / 2
+    assert errors["spectrum_ridge"] < errors["prior_mean"] / 1.5
+    assert scores["hybrid"]["sigma_8"]["coverage_95"] > 0.75
     assert errors["likelihood"] < errors["prior_mean"] / 1.5
     assert scores["convnet"]["sigma_8"]["coverage_95"] > 0.75
 

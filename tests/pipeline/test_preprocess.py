@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hpcosmo as api
+from hpcosmo.models.applicability import Terms
 from tests.support import assert_same_dataset, hpcosmo, python, refusal, settings
 from tests.writers import BOX, Sample, write_gadget, write_hdf5
 
@@ -39,7 +40,10 @@ def test_from_snapshots_to_a_prediction_of_any_column(suite):
     (found,) = json.loads(
         hpcosmo("predict", "run", "sims/3/snapdir_004", "--json", cwd=suite).stdout
     )
-    assert found == api.load_model(suite / "run").predict_cube(dataset.cube(3))
+    terms = Terms(stated={"omega_m": dataset.parameters["omega_m"][3]})
+    expected = api.load_model(suite / "run").predict_cube(dataset.cube(3), terms)["power"]
+    assert found["power"]["held"] == pytest.approx(terms.stated)
+    assert found["power"]["value"] == pytest.approx(expected["value"], rel=1e-3)
     assert "sigma_8" not in hpcosmo("report", "run", cwd=suite).stdout
     kinds = [
         hpcosmo("info", path, cwd=suite).stdout.split("\n")[0] for path in ("run", "dataset.h5")

@@ -89,7 +89,7 @@ def test_report_is_self_contained_and_escaped(tiny_run):
     assert {name: base64.b64decode(content) for content, name in saved} == files
     assert "<h1>tiny &lt;b&gt; run</h1>" in page
     metrics = json.loads((tiny_run / "metrics.json").read_text())["estimators"]
-    assert list(metrics) == ["prior_mean", "likelihood", "convnet", "hybrid"]
+    assert list(metrics) == ["prior_mean", "likelihood", "spectrum_ridge", "convnet", "hybrid"]
     assert f"{metrics['likelihood']['sigma_8']['mean_relative_error']:.2%}" in page
 
 

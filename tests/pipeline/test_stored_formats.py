@@ -57,9 +57,16 @@ def test_a_stored_suite_resumes_with_the_same_cubes(folder, tmp_path):
     )
 
 
-def test_a_lost_model_is_trained_again_beside_the_stored_ones(tmp_path):
+def test_a_ridge_hybrid_is_kept_until_it_is_deleted(tmp_path):
     copy = shutil.copytree(FOLDERS[1], tmp_path / "run")
+    stored = json.loads((FOLDERS[1] / "metrics.json").read_text())["estimators"]
+    resumed = hpcosmo.train(copy / "dataset.h5", copy)
+    for name, scores in stored.items():
+        assert resumed.scores[name]["sigma_8"] == pytest.approx(scores["sigma_8"], rel=1e-2)
+    cube = hpcosmo.open_dataset(copy / "dataset.h5").cube(0)
+    resumed.model.save(tmp_path / "again.npz")
+    ridge = hpcosmo.load_model(tmp_path / "again.npz").predict_cube(cube)
+    assert ridge == resumed.model.predict_cube(cube)
     (copy / "models/hybrid.npz").unlink()
-    scores = hpcosmo.train(copy / "dataset.h5", copy).scores
-    for name, stored in json.loads((FOLDERS[1] / "metrics.json").read_text())["estimators"].items():
-        assert scores[name]["sigma_8"] == pytest.approx(stored["sigma_8"], rel=1e-2)
+    anew = hpcosmo.train(copy / "dataset.h5", copy).model.predict_cube(cube)
+    assert anew["sigma_8"].keys() - ridge["sigma_8"].keys() >= {"prior", "held", "chi_squared"}

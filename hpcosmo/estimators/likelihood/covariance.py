@@ -54,6 +54,16 @@ def simulated_variance(bands: Bands, box_size: float, spectra: np.ndarray) -> np
     return root @ shrunk @ root.T * len(spectra) / (len(spectra) - 1)
 
 
+def fitting(covariance: np.ndarray, misfits: np.ndarray, measured: bool) -> np.ndarray:
+    """Widened until the (cube, band) misfits have a χ² of at most one a band.
+
+    If it was `measured` on them, it is widened for its own noise too.
+    """
+    cubes, bands = misfits.shape
+    chi_squared = np.trace(np.linalg.solve(covariance, misfits.T @ misfits)) / (cubes - 1)
+    return covariance * max(1, chi_squared / bands) * (1 + (2 * bands * measured + 2) / cubes)
+
+
 def _nonlinearity(k: np.ndarray) -> np.ndarray:
     """Rises from 0 on linear scales to 1 on non-linear ones."""
     return k**2 / (k**2 + _NONLINEAR_K**2)
