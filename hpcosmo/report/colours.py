@@ -11,7 +11,7 @@ from hpcosmo.estimators.registry import BUILT_IN
 Colours = Mapping[str, str]  # by an estimator's name in the report
 
 # Ours have the same colours in every report. Black, white and light grey are for other things.
-_HUES = ("gray", "orange", "purple", "green", "blue", "red", "cyan", "olive", "brown", "pink")
+_HUES = ("gray", "orange", "brown", "purple", "green", "blue", "cyan", "olive", "red", "pink")
 _OURS = {name: to_hex(f"tab:{hue}") for name, hue in zip(BUILT_IN, _HUES, strict=False)}
 _RESERVED = ("black", "white", "0.8")
 _LUMINANCE = np.array([0.3, 0.59, 0.11])  # of red, green and blue

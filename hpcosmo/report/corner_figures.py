@@ -97,7 +97,7 @@ def _corner(
 
 def _triangle(names: list[str]) -> tuple[Figure, Panels]:
     count, labels = len(names), [_axis_label(name) for name in names]
-    side = max(1.7 * count + 0.9, 4.8)
+    side = max(1.7 * count + 0.9, 5.4)
     figure = Figure((side, side if count > 1 else 0.7 * side), layout="constrained")
     grid = figure.add_gridspec(count, count)
     panels: Panels = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from hpcosmo.core.errors import UserError
@@ -22,7 +24,8 @@ from hpcosmo.statistics.shells import shells_of_mesh
 _SLAB_THICKNESS = 8.0  # Mpc/h
 _MOST_EPOCHS = 13
 # Of the example cubes. Colours would suggest estimators.
-_MARKERS_AND_LINES = (("o", "-"), ("^", "--"), ("x", ":"))
+_MARKERS_AND_LINES: tuple[tuple[Any, Any], ...] = (("o", "-"), ("^", "--"), ("x", ":"))
+_THIN: dict[str, Any] = {"color": "black", "linewidth": 0.8, "markersize": 4, "fillstyle": "none"}
 
 
 def example_cubes(dataset: Dataset, target: str) -> list[int]:
@@ -96,12 +99,12 @@ def spectra(dataset: Dataset, cubes: list[int], targets: list[str]) -> Figure:
     entries = []
     for cube, (marker, line) in zip(cubes, _MARKERS_AND_LINES, strict=True):
         power = dataset.power[cube]
-        style = {"color": "black", "linewidth": 0.8, "markersize": 4, "markerfacecolor": "none"}
-        (points,) = upper.loglog(dataset.k, power, marker, **style)
-        entries.append((_describe(dataset, cube, targets), points))
+        upper.loglog(dataset.k, power, marker, **_THIN)
+        handle = Line2D([], [], marker=marker, linestyle=line, **_THIN)
+        entries.append((_describe(dataset, cube, targets), handle))
         if (theory := _halofit(dataset, cube)) is not None:
-            upper.loglog(dataset.k, theory, line, **style)
-            lower.plot(dataset.k, power / theory, marker + line, **style)
+            upper.loglog(dataset.k, theory, line, **_THIN)
+            lower.plot(dataset.k, power / theory, marker + line, **_THIN)
     scatter = 1 / np.sqrt(dataset.modes)
     lower.fill_between(dataset.k, 1 - scatter, 1 + scatter, color="0.88")
     lower.set(xlabel="k [h/Mpc]", ylabel="measured / halofit", ylim=(0.4, 1.6))

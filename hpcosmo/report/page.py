@@ -3,6 +3,7 @@
 import base64
 from dataclasses import dataclass
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
@@ -14,7 +15,7 @@ from hpcosmo.report.colours import Colours, colours_of
 from hpcosmo.report.figure_files import figure_mark
 from hpcosmo.report.figures import best, draw_figures, learners
 from hpcosmo.report.labels import symbol
-from hpcosmo.report.metrics import Results, score
+from hpcosmo.report.metrics import Outcome, Results, score
 from hpcosmo.report.saving import own_style, rendered
 
 _PIXELS_PER_INCH = 96  # in CSS
@@ -65,11 +66,18 @@ def _page(
         check_cubes={name: len(outcomes[0].cubes) for name, outcomes in results.checks.items()},
         sizes=_by_sub_cube_size(results),
         best=best(results.test).name,
+        maximised=any(map(_is_maximised, results.test)),
         published=published,
         colours=colours,
         images=images,
         settings=settings,
     )
+
+
+def _is_maximised(outcome: Outcome) -> bool:
+    """Whether it is the likelihood, with a Gaussian at its maximum in place of a posterior."""
+    bounds = list(outcome.examples[0].ranges.values())
+    return outcome.name == "likelihood" and not np.isfinite(bounds).any()
 
 
 def _by_sub_cube_size(results: Results) -> dict[float, dict[str, dict[str, float]]]:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from hpcosmo.report.labels import fitted
 
-_MOST_COLUMNS = 4
+_MOST_COLUMNS = 5
 _TITLE_WIDTH, _LABEL_WIDTH = 2.2, 1.8  # inches
 
 

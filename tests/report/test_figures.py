@@ -106,3 +106,11 @@ def test_users_text_stays_text(small, monkeypatch):
     html, _ = page.render_report("<b>", small, "<b>")
     assert "<h1>&lt;b&gt;</h1>" in html
     assert len(re.findall(rf'{colours[AWKWARD]}"></span>_a \$\\frac\$ &lt;b&gt;</th>', html)) == 3
+
+
+def test_the_page_says_when_the_likelihood_has_another_prior(monkeypatch):
+    monkeypatch.setattr(page, "draw_figures", lambda *_: {})
+    results = results_of(["omega_m"], ["likelihood", "hybrid"])
+    assert "within flat bounds" in page.render_report("", results, "")[0]
+    results.test[0].examples[0].ranges["omega_m"] = 0.1, 0.5
+    assert "within flat bounds" not in page.render_report("", results, "")[0]
