@@ -32,7 +32,9 @@ def fit_readout(
     shifts = features[:0] if systematics is None else systematics
     standard, wanted = _centred(features / scale, labels, shifts / scale)
     misses = _left_out_misses(standard, wanted, simulations)
-    best = (misses**2).sum(axis=1).argmin(axis=0)
+    # Two or three cubes cannot tell the penalties apart, and then the largest is safest.
+    tilt = np.linspace(1.001, 1, len(_PENALTIES))[:, None]
+    best = ((misses**2).sum(axis=1) * tilt).argmin(axis=0)
 
     def fit(rows: np.ndarray | slice) -> np.ndarray:
         known, own = features[rows], labels[rows]

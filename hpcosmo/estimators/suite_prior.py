@@ -11,7 +11,7 @@ import numpy as np
 import scipy  # whose parts load at their first use
 
 from hpcosmo.cosmology.parameters import FACTS, with_baryon_fraction
-from hpcosmo.estimators.job import TrainingJob
+from hpcosmo.estimators.job import State, TrainingJob
 from hpcosmo.estimators.scales import Offsets, choose_offsets, to_learnt
 from hpcosmo.inference.likelihood import Columns
 from hpcosmo.inference.polynomials import monomials, powers_up_to
@@ -124,6 +124,12 @@ def prior_of(job: TrainingJob, names: list[str]) -> SuitePrior:
     )
 
 
+def flattened(state: State) -> State:
+    """An estimator's state, in which any `SuitePrior` called "prior" keeps only its bounds."""
+    shapes = [name for name in state if name.split(".")[-2:] == ["prior", "coefficients"]]
+    return state | {name: np.zeros_like(state[name]) for name in shapes}
+
+
 def _is_flat(labels: np.ndarray) -> bool:
     """By Kolmogorov and Smirnov's test. The epochs of one simulation share a label."""
     distinct = np.unique(labels)
@@ -149,12 +155,12 @@ def _are_dependent(points: np.ndarray, simulations: int) -> np.ndarray:
 
 
 def _bounds(name: str, labels: np.ndarray, declared: Any, is_flat: bool) -> tuple[float, float]:
-    """A flat prior reaches one mean gap beyond its outermost draws."""
+    """A flat prior seldom reaches more than two mean gaps beyond its outermost draws."""
     least, most = labels.min(), labels.max()
     if isinstance(declared, Mapping) and declared.get("low", np.inf) <= least:
         return declared["low"], max(declared["high"], most)
-    gap = 1 / (len(np.unique(labels)) - 1)
-    margin = (most - least) * (min(gap, _TAIL) if is_flat else _TAIL)
+    gaps = 2 * min(1 / (len(np.unique(labels)) - 1), _TAIL)
+    margin = (most - least) * (gaps if is_flat else max(gaps, _TAIL))
     low, high = FACTS[name].limits if name in FACTS else (-np.inf, np.inf)
     low = max(low, least * _LEAST_SHARE) if least >= 0 else low
     return min(max(least - margin, low), least), max(min(most + margin, high), most)

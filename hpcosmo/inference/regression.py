@@ -11,7 +11,7 @@ _HIGHEST_DEGREE = 8
 _MOST_TERMS = 250
 _ROWS_PER_TERM = 3
 _WORTHWHILE = 0.97  # a higher degree must cut the left-out variance to this fraction
-_JITTER = 1e-9
+_JITTER = 1e-13
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from hpcosmo.estimators.estimator import Estimate, Estimator
 from hpcosmo.estimators.job import State
 from hpcosmo.estimators.registry import BUILT_IN, RETIRED, estimator_class
 from hpcosmo.estimators.scales import error_scale
+from hpcosmo.estimators.suite_prior import flattened
 from hpcosmo.models import outliers
 from hpcosmo.models.applicability import Terms, parameter_errors, terms_for
 from hpcosmo.models.description import Description
@@ -89,6 +90,18 @@ class Model:
         return replace(
             self, description=self.description.model_copy(update={"ranges": told | ranges})
         )
+
+    def with_flat_prior(self) -> Model:
+        """The same model, with a prior that is flat within the bounds of its suite's.
+
+        Use it where the truth may lie off a narrow joint prior, such as the paper's.
+        """
+        if self.description.calibration:
+            raise UserError(
+                f"the {self.description.estimator} model is a regression, whose prior is in its "
+                "weights; use a hybrid of this release, or train on a suite with a flat prior"
+            )
+        return replace(self, state=flattened(self.state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz file for `load_model`. Only a model of the same cubes is replaced."""

@@ -99,6 +99,21 @@ def test_a_target_may_follow_from_another():
         assert found["omega_b"][key] == pytest.approx(0.157 * found["omega_m"][key], rel=0.01)
 
 
+def test_a_narrow_prior_pulls_and_is_flagged_until_it_is_made_flat():
+    """The prior has ln σ8 − ln Ωm to 0.02, and so do the data."""
+    rng = np.random.default_rng(0)
+    x = np.log(rng.uniform(0.2, 0.4, 1000))
+    across, *noise = 0.02 * rng.normal(size=(3, 1000))
+    table = {"omega_m": np.exp(x), "sigma_8": np.exp(x + 1 + across)}
+    table |= {"a": 1 + across + noise[0], "b": x + noise[1] / 10}
+    model = hpcosmo.train(table, estimators=["hybrid"], score=False).model
+    row = {"a": 1.09, "b": np.log(0.3)}
+    for one, offset, flagged in ((model, 1.045, True), (model.with_flat_prior(), 1.09, False)):
+        found = one.predict_summaries(row)["sigma_8"]
+        assert np.log(found["value"] / 0.3) == pytest.approx(offset, abs=0.007)
+        assert found["at_bound"] == flagged
+
+
 def test_labels_that_others_determine_are_not_parameters():
     rng = np.random.default_rng(0)
     omega_m, amplitude, galaxies = rng.uniform([0.2, 2, 12], [0.4, 4, 13], (40, 3)).repeat(3, 0).T

@@ -17,8 +17,8 @@ from hpcosmo.inference.smooth_covariance import SmoothCovariance
 
 _UNSEEN_IF_FITTING = 0.25  # the chance that a cube which fits is from an unseen solver after all
 _MISSED_CURVATURE = 0.02  # of the cosmic variance; a polynomial may miss about that much unnoticed
-# A covariance from few simulations is uncertain (Student's t), and a left-out cube still has a share
-# in the summaries' centre and scale. With this, made-up Gaussian suites of a dozen cubes cover.
+# A covariance from few simulations is uncertain (Student's t), and a left-out cube still has a
+# share in the summaries' centre and scale. With this, Gaussian mock suites of a dozen cubes cover.
 _FEW_SIMULATIONS = 14
 _CUBES_PER_SLOPE = 15  # for a covariance that varies with the parameters
 

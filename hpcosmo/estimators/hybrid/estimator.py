@@ -26,7 +26,6 @@ from hpcosmo.estimators.job import State, TrainingJob
 from hpcosmo.estimators.posteriors import as_estimate, with_relative_errors
 from hpcosmo.estimators.suite_prior import SuitePrior, prior_of
 from hpcosmo.estimators.summaries import Summaries, SummariesSettings
-from hpcosmo.inference.likelihood import Likelihood
 from hpcosmo.parallel.world import on_root
 from hpcosmo.statistics.summaries import SECONDS_PER_VOXEL
 
@@ -114,33 +113,16 @@ class Hybrid(Estimator):
         return self.predict_under(cube, Conditions())
 
     def predict_under(self, cube: Cube, conditions: Conditions) -> Estimate:
-        prior, targets = (
-            from_arrays(SuitePrior, self.state, "prior"),
-            self.state["targets"].tolist(),
-        )
+        prior = from_arrays(SuitePrior, self.state, "prior")
+        targets, volume = self.state["targets"].tolist(), conditions.volume
         held = {
             name: min(max(float(conditions.stated[name]), low), high)
             for name, (low, high) in prior.ranges.items()
             if name in conditions.stated
         }
-        trial, complaint = choose_level(
-            self._levels(cube, conditions.volume), conditions.volume, prior, held
-        )
-        emulator, misfit, words = trial.level.view.emulator, trial.misfit, trial.level.words
-
-        def covariance(point: dict[str, float]) -> np.ndarray:
-            return emulator.covariance(
-                prior.scaled(point)[0], conditions.volume, misfit.unexplained
-            )
-
-        likelihood = Likelihood(
-            observed=emulator.compressed(trial.level.summaries),
-            mean=lambda columns: emulator.mean(prior.scaled(columns)),
-            covariance=covariance,
-            ranges=prior.free_ranges(held),
-            held=held,
-            log_prior=prior.log_density,
-        )
+        trial, complaint = choose_level(self._levels(cube, volume), volume, prior, held)
+        misfit, words = trial.misfit, trial.level.words
+        likelihood = trial.likelihood(volume, prior, held)
         likelihood = with_relative_errors(likelihood, targets, conditions.relative_errors)
         best = likelihood.best_fit()
         if surplus := ", ".join(self.state["surplus"]):
@@ -158,7 +140,8 @@ class Hybrid(Estimator):
         """Finest first. Each is measured only when it is asked for."""
         names = self.state["summary_names"].tolist()
         for level, length in enumerate(SMOOTHINGS):
-            if f"{(key := f'level_{level}.{box_of(volume)}')}.used" not in self.state:
+            key = f"level_{level}.{box_of(volume)}"
+            if f"{key}.used" not in self.state:
                 continue
             view = from_arrays(View, self.state, key)
             if length:

@@ -9,6 +9,7 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.estimators.hybrid.goodness import Misfit
 from hpcosmo.estimators.hybrid.views import View
 from hpcosmo.estimators.suite_prior import SuitePrior
+from hpcosmo.inference.likelihood import Likelihood
 from hpcosmo.inference.posterior import Ranges
 
 _EDGE = 1e-3  # of a range
@@ -23,6 +24,17 @@ class Level(NamedTuple):
 class Trial(NamedTuple):
     level: Level
     misfit: Misfit
+
+    def likelihood(self, volume: float, prior: SuitePrior, held: Mapping[str, float]) -> Likelihood:
+        emulator, unexplained = self.level.view.emulator, self.misfit.unexplained
+        return Likelihood(
+            observed=emulator.compressed(self.level.summaries),
+            mean=lambda columns: emulator.mean(prior.scaled(columns)),
+            covariance=lambda at: emulator.covariance(prior.scaled(at)[0], volume, unexplained),
+            ranges=prior.free_ranges(held),
+            held=held,
+            log_prior=prior.log_density,
+        )
 
 
 def choose_level(
