@@ -96,7 +96,7 @@ def commands(inputs: Inputs) -> dict[str, str]:
         "train": "suite.h5 -o trained --no-score",
         "report": "trained",
         "run": f"{suite} -o whole",
-        "search": f"{snapshot} --particles {inputs.run_side} --simulations 8 -o search.json",
+        "search": f"{snapshot} --particles {inputs.run_side} --solver cola -o search.json",
         "evolve": f"{start} --steps 10 -o evolved.hdf5",
     }
 
@@ -145,7 +145,7 @@ def functions(inputs: Inputs) -> dict[str, Callable[[], object]]:
         "train": lambda: hpcosmo.train("suite.h5", "trained", score=False),
         "write_report": lambda: hpcosmo.write_report("trained"),
         "run": lambda: hpcosmo.run("suite.toml", "whole", overrides=suite),
-        "search": lambda: hpcosmo.search(snapshot, particles=inputs.run_side, simulations=8),
+        "search": lambda: hpcosmo.search(snapshot, particles=inputs.run_side, solver="cola"),
         "evolve": lambda: hpcosmo.evolve(start, steps=10),
         "sets.renyi_divergence": lambda: sets.renyi_divergence(*pair),
         "sets.kl_divergence": lambda: sets.kl_divergence(*pair),

@@ -2,8 +2,7 @@
 
     mpiexec -n 2 python benchmarks/quijote_fit.py quijote_latin_hypercube.npz [SAMPLE]
 
-SAMPLE is window, whole-range or tuning. The fit's error model was chosen on `tuning`, which
-shares no spectrum with the others.
+SAMPLE is `test` or `development`. Nothing was chosen on the 200 spectra of `test`.
 
     python benchmarks/quijote_fit.py quijote_neutrino_hypercube.npz random:COUNT [READING]
 
@@ -15,17 +14,16 @@ leaves out those two parameters.
 import sys
 
 import numpy as np
+from scores import HEADING, TARGETS, score_row
 
 from hpcosmo.api.spectra import fit
 from hpcosmo.models.prediction import Prediction
 from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import start_mpi
-from hpcosmo.report.metrics import score_parameter
 from hpcosmo.statistics.shells import Shells
 
 BOX_SIZE = 1000.0
 COLUMNS = ("omega_m", "omega_b", "h", "n_s", "sigma_8", "m_nu", "w_0")
-TARGETS = ("omega_m", "sigma_8")
 
 
 def sample_rows(parameters: np.ndarray, sample: str) -> np.ndarray:
@@ -35,13 +33,14 @@ def sample_rows(parameters: np.ndarray, sample: str) -> np.ndarray:
     omega_m, sigma_8 = parameters[:, 0], parameters[:, 4]
     window = (abs(omega_m - 0.3) <= 0.05) & (abs(sigma_8 - 0.82) <= 0.1)
     near = ~window & (abs(omega_m - 0.3) <= 0.1) & (abs(sigma_8 - 0.82) <= 0.15)
+    # These 80 chose the error of HMcode, which a fit may fall back on.
     tuning = np.flatnonzero(near)[-40:]
     tuning = np.append(tuning, np.setdiff1d(np.flatnonzero(~window[900:]) + 900, tuning)[:40])
-    whole_range = np.setdiff1d(np.arange(len(parameters)), tuning)[:60]
-    return {"window": np.flatnonzero(window), "whole-range": whole_range, "tuning": tuning}[sample]
+    unused = np.setdiff1d(np.arange(len(parameters)), tuning)
+    return {"test": unused[-200:], "development": np.arange(600)}[sample]
 
 
-def main(path: str, sample: str = "window", reading: str = "total") -> None:
+def main(path: str, sample: str = "test", reading: str = "total") -> None:
     comm = start_mpi()
     data = dict(np.load(path))
     rows = sample_rows(data["params"], sample)
@@ -56,15 +55,9 @@ def main(path: str, sample: str = "window", reading: str = "total") -> None:
 
     fits = map_over_ranks(comm, rows, fit_row, "fit")
     if comm.rank == 0:
-        print(f"{len(rows)} spectra")
-        for name in TARGETS:
-            truth = data["params"][rows, COLUMNS.index(name)]
-            values, errors, at_bound = (
-                np.array([one[name][key] for one in fits]) for key in ("value", "error", "at_bound")
-            )
-            scores = score_parameter(name, truth, values, errors)
-            figures = ", ".join(f"{key} {value:.2%}" for key, value in scores.items())
-            print(f"{name}: {figures}, at a bound {at_bound.sum():.0f}")
+        truths = [dict(zip(COLUMNS, row, strict=False)) for row in data["params"][rows]]
+        print(HEADING, score_row(sample, truths, fits), sep="\n")
+        print(f"{sum('summaries' not in one['omega_m'] for one in fits)} were fitted with HMcode")
 
 
 if __name__ == "__main__":

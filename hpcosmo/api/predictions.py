@@ -13,6 +13,7 @@ from hpcosmo.models.files import load_model
 from hpcosmo.models.model import Model
 from hpcosmo.pipeline.info import describe
 from hpcosmo.pipeline.inputs import Sources, listed, read_inputs
+from hpcosmo.pipeline.posterior_files import PosteriorFiles
 from hpcosmo.pipeline.predict import Answer, predict_inputs, predict_table
 from hpcosmo.snapshots.opening import ReadOptions
 
@@ -26,6 +27,7 @@ def predict(
     *,
     box_size: float | None = None,
     samples: str | os.PathLike[str] | None = None,
+    plot: str | os.PathLike[str] | None = None,
     reading: ReadOptions | None = None,
     device: str = "auto",
     comm: Intracomm | None = None,
@@ -38,6 +40,7 @@ def predict(
     - `model`: a `Model`, its file or a run folder; by default the shipped model
     - `box_size` in Mpc/h, and parameters such as `redshift`: for sources that do not state them
     - `samples`: the root of the names of GetDist chains to write
+    - `plot`: a corner plot to draw, as .pdf, .png or .svg. Several snapshots' files are numbered
     - `reading`: further `ReadOptions`, such as the particle types
     """
     model = model if isinstance(model, Model) else load_model(model)
@@ -46,6 +49,7 @@ def predict(
         paths = [Path(one) for one in tables if isinstance(one, str | os.PathLike)]
         if (
             samples
+            or plot
             or reading not in (None, ReadOptions())
             or parameters
             or len(paths) < len(tables)
@@ -54,7 +58,7 @@ def predict(
         return [answer for path in paths for answer in predict_table(model, path)]
     comm = ranks_of(comm)
     inputs = read_inputs(sources, with_facts(reading, box_size, parameters), comm)
-    return predict_inputs(model, inputs, Path(samples) if samples else None, device, comm)
+    return predict_inputs(model, inputs, PosteriorFiles.of(samples, plot), device, comm)
 
 
 def info(path: str | os.PathLike[str], reading: ReadOptions | None = None) -> dict[str, object]:

@@ -46,14 +46,15 @@ def fit(
     - `matter`: with massive neutrinos, whether the spectrum is the "total" (the default) or the
       "cold" matter's
     - `k_max`: the largest k to fit, in h/Mpc
-    - `theory`: "hmcode" (the default), "halofit" or "linear"
+    - `theory`: "simulated", "hmcode", "halofit" or "linear". By default it is the first within
+      the shipped model's range, and the second outside it
     - `column`, `length_unit`: of a file, the power's heading or number, and a unit that it omits
     - `comm`: ranks that share the CAMB runs
-    - `parameters`: `redshift`, `omega_b`, `h`, `n_s`, `w_0`, `w_a` and `m_nu`, which are held fixed
+    - `parameters`: `redshift`, `omega_b`, `h`, `n_s`, `w_0`, `w_a` and `m_nu`, which are held fixed.
+      With the simulated theory, an unknown Ωb, h or n_s is marginalised
 
     Whatever a `Spectrum` or a file states is used, and an argument that contradicts it is refused.
-    The result has `"omega_m"` and `"sigma_8"`, each with `value`, `error`, `at_bound` and
-    `covariance`. Both count any massive neutrinos.
+    The result is a `Prediction` of `"omega_m"` and `"sigma_8"`. Both count any massive neutrinos.
     """
     require_physical(**parameters)
     if targets := sorted(parameters.keys() & {"omega_m", "sigma_8"}):

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -26,6 +27,10 @@ OwnCode = Annotated[
         help="Your own network, summary function or estimator that a file needs; repeatable.",
     ),
 ]
+Samples = Annotated[
+    Path | None, Option(metavar="ROOT", help="Write GetDist's ROOT.txt, .paramnames and .ranges.")
+]
+Plot = Annotated[Path | None, Option(help="Draw the posterior into this .pdf, .png or .svg file.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

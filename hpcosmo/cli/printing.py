@@ -26,6 +26,19 @@ def print_prediction(prediction: Prediction) -> None:
     for name, entry in prediction.items():
         limit = "  (at the prior's edge: a limit)" if entry["at_bound"] else ""
         print(f"{name} = {entry['value']:.5g} ± {entry['error']:.2g}{limit}")
+    if "summaries" in entry:
+        held = [f"{name} = {value:.5g}" for name, value in entry["held"].items()]
+        free = [
+            f"{name} in {low:.4g} to {high:.4g}"
+            for name, (low, high) in entry["marginalised"].items()
+        ]
+        print(f"  held: {', '.join(held) or 'nothing'}")
+        print(f"  marginalised: {', '.join(free) or 'nothing'}")
+        if entry["chi_squared"] is not None:
+            fit = (
+                "χ² = {chi_squared:.1f} for {degrees_of_freedom} degrees of freedom, on {summaries}"
+            )
+            print(f"  {fit.format(**entry)}")
 
 
 def print_clusters(records: list[ClusterMass]) -> None:

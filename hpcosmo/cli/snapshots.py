@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import hpcosmo
 from hpcosmo.cli.job import mpi_job
-from hpcosmo.cli.options import AsJson, DeviceChoice, OwnCode
+from hpcosmo.cli.options import AsJson, DeviceChoice, OwnCode, Plot, Samples
 from hpcosmo.cli.printing import print_fields, print_prediction, warn_of_bounds
 from hpcosmo.cli.snapshot_options import Given, read_options, snapshot_options
 from hpcosmo.core.errors import UserError
@@ -66,9 +66,8 @@ def predict(
     estimator: Annotated[
         str | None, Option(help="Which of a folder's models; the hybrid by default.")
     ] = None,
-    samples: Annotated[
-        Path | None, Option(metavar="ROOT", help="Write GetDist's ROOT.txt and ROOT.paramnames.")
-    ] = None,
+    samples: Samples = None,
+    plot: Plot = None,
     trained_at: Annotated[
         list[str] | None,
         Option(metavar="NAME=VALUE", help="What the training cubes left unstated; repeatable."),
@@ -89,6 +88,7 @@ def predict(
             snapshots,
             model.trained_at(**dict(map(_name_and_value, trained_at or ()))),
             samples=samples,
+            plot=plot,
             reading=read_options(reading),
             device=device or "auto",
             comm=comm,

@@ -20,7 +20,9 @@ def fit(
         float | None, Option(help="In Mpc/h, for a file that does not state it.")
     ] = None,
     k_max: Annotated[float, Option(help="The largest k to fit, in h/Mpc.")] = 0.5,
-    theory: Annotated[str | None, Option(help="hmcode (the default), halofit or linear.")] = None,
+    theory: Annotated[
+        str | None, Option(help="simulated (the default), hmcode, halofit or linear.")
+    ] = None,
     matter: Annotated[
         Literal["total", "cold"] | None,
         Option(help="Whether the spectrum counts massive neutrinos; total by default."),
@@ -36,7 +38,7 @@ def fit(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit Ωm and σ8 to a matter power spectrum, holding the other parameters fixed."""
+    """Fit Ωm and σ8 to a matter power spectrum."""
     with mpi_job() as comm:
         from hpcosmo.api import spectra
 

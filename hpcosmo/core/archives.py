@@ -3,13 +3,17 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 import numpy as np
 
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.files import check_stamp, replacing, stamp
+
+Record = TypeVar("Record")
 
 
 class Archive(NamedTuple):
@@ -36,3 +40,19 @@ class Archive(NamedTuple):
             raise UserError(f"{path}: {self.complaint}") from error
         check_stamp(path, header, self.format_version)
         return header, arrays
+
+
+def to_arrays(record: Any, name: str) -> dict[str, np.ndarray]:
+    """The fields of a dataclass of arrays, or of such dataclasses, under dotted names."""
+    if not is_dataclass(record):
+        return {name: np.asarray(record)}
+    parts = [to_arrays(getattr(record, one.name), f"{name}.{one.name}") for one in fields(record)]
+    return {key: array for part in parts for key, array in part.items()}
+
+
+def from_arrays(kind: type[Record], arrays: Mapping[str, Any], name: str) -> Record:
+    """What `to_arrays` was given."""
+    if not is_dataclass(kind):
+        return arrays[name]
+    hints = get_type_hints(kind).items()
+    return kind(**{key: from_arrays(hint, arrays, f"{name}.{key}") for key, hint in hints})

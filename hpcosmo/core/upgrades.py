@@ -29,14 +29,6 @@ def dataset(recipe: Tables, settings: Tables, version: int) -> tuple[Tables, Tab
     return recipe, settings
 
 
-def search_settings(settings: Tables, version: int) -> Tables:
-    """Format 1 ran the first COLA, and kept some of the fixed parameters among its settings."""
-    if version > 1:
-        return settings
-    own = {key: value for key, value in settings.items() if key not in ("omega_b", "h", "n_s")}
-    return own | {"solver_version": 1}
-
-
 def model(description: Tables, version: int) -> Tables:
     """Up to format 3 the hybrid was a ridge regression, and every model had a calibration."""
     if version > 3:

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Self
@@ -33,6 +33,7 @@ class LinearSpectra:
     log_horizon: np.ndarray  # ln of the sound horizon in Mpc/h
     log_power: np.ndarray  # by (cosmology, k × horizon), ln of (Mpc/h)³
     matter_share: np.ndarray  # Ωm(z)
+    growth: np.ndarray  # the growth factor, scaled to equal a at early times
 
     @property
     def k(self) -> np.ndarray:
@@ -84,9 +85,16 @@ class LinearTable:
         coarse = slice(None, None, 4)  # enough for the integral
         k = np.exp(_LOG_K_HORIZON[coarse] - log_horizon[:, None])
         a = 1 / (1 + parameters["redshift"])
-        amplitude = parameters["sigma_8"] * _growth(omega_m, a) / _growth(omega_m, 1.0)
+        growth = _growth(omega_m, a)
+        amplitude = parameters["sigma_8"] * growth / _growth(omega_m, 1.0)
         log_power += 2 * np.log(amplitude / sigma_8_of(k, np.exp(log_power[:, coarse])))[:, None]
-        return LinearSpectra(log_horizon, log_power, omega_m / (omega_m + (1 - omega_m) * a**3))
+        matter_share = omega_m / (omega_m + (1 - omega_m) * a**3)
+        return LinearSpectra(log_horizon, log_power, matter_share, growth)
+
+    def initial_power(self, cosmology: Mapping[str, float]) -> Callable[[np.ndarray], np.ndarray]:
+        """One cosmology's spectrum at redshift 0, as a simulation takes it."""
+        spectra = self.spectra(as_columns({**cosmology, "redshift": 0.0}))
+        return lambda k: spectra.power(np.ravel(k))[0].reshape(np.shape(k))
 
 
 def as_columns(parameters: Mapping[str, float | np.ndarray]) -> dict[str, np.ndarray]:

@@ -6,6 +6,8 @@ C is taken at the best fit, and held there. If it varied, the fit would read par
 size of the residuals, which is the least well known part of the model.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -13,18 +15,22 @@ import numpy as np
 import scipy  # whose parts load at their first use
 
 from hpcosmo.inference.posterior import Posterior, Ranges
-from hpcosmo.inference.sampling import draw_from
+from hpcosmo.inference.sampling import draw_from, sobol_points
 
 Columns = dict[str, np.ndarray]  # parameters by name, with one entry for each point
 
 _STARTS = 256
 _COVARIANCE_UPDATES = 3
+_FLAT_PRIOR = 12  # the inverse variance of a uniform draw
 _STEP = 1e-4  # of a range, for derivatives
 
 
 @dataclass(frozen=True)
 class BestFit:
     parameters: dict[str, float]  # free and held
+    errors: dict[str, float]  # of the free ones, from the curvature
+    at_edge: list[str]  # those at a bound
+    gain_beyond: float  # about the χ² that ignoring the bounds would save
     covariance: np.ndarray  # of the summaries there
     chi_squared: float
     degrees_of_freedom: int
@@ -32,6 +38,9 @@ class BestFit:
     @property
     def log_likelihood(self) -> float:
         return -(self.chi_squared + np.linalg.slogdet(self.covariance)[1]) / 2
+
+    def chi_squared_of(self, misses: np.ndarray) -> float:
+        return float(misses @ np.linalg.solve(self.covariance, misses))
 
     def chance(self, slack: float = 1.0) -> float:
         """Of a larger χ², if the covariance is in truth `slack` times as large."""
@@ -53,19 +62,37 @@ class Likelihood:
     held: Mapping[str, float] = field(default_factory=dict)
     log_prior: Callable[[Columns], np.ndarray] | None = None
 
-    def best_fit(self) -> BestFit:
-        """The maximum of the likelihood within the ranges."""
-        starts = scipy.stats.qmc.Sobol(len(self.ranges), seed=0).random(_STARTS)
+    def best_fit(self, start: Mapping[str, float] | None = None) -> BestFit:
+        """The maximum of the likelihood within the ranges; a `start` must be close to it."""
+        low, high = np.transpose(list(self.ranges.values()))
+        point, starts = np.full(len(low), 0.5), sobol_points(_STARTS, len(low))
+        if start:
+            point = ((np.array([start[name] for name in self.ranges]) - low) / (high - low)).clip(
+                0, 1
+            )
+            starts = point[None]
         misses = self._misses(starts)
-        point = np.full(len(self.ranges), 0.5)
-        for _ in range(_COVARIANCE_UPDATES):
+        for _ in range(1 if start else _COVARIANCE_UPDATES):
             covariance = self.covariance(self._parameters(point))
             whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
             starts, misses = np.vstack([starts, point]), np.vstack([misses, self._misses(point)])
-            start = starts[((misses @ whitening) ** 2).sum(axis=1).argmin()]
-            point, chi_squared = self._minimise(start, whitening)
-        freedom = max(len(self.observed) - len(self.ranges), 1)
-        return BestFit(self._parameters(point), covariance, chi_squared, freedom)
+            found = self._minimise(
+                starts[((misses @ whitening) ** 2).sum(axis=1).argmin()], whitening
+            )
+            point = found.x
+
+        scatter = np.linalg.inv(found.jac.T @ found.jac + _FLAT_PRIOR * np.eye(len(point)))
+        gradient, at_edge = found.jac.T @ found.fun, np.minimum(point, 1 - point) < 1e-3
+        errors = np.sqrt(scatter.diagonal()) * (high - low)
+        return BestFit(
+            parameters=self._parameters(point),
+            errors=dict(zip(self.ranges, errors.tolist(), strict=True)),
+            at_edge=[name for name, edge in zip(self.ranges, at_edge, strict=True) if edge],
+            gain_beyond=float(gradient @ scatter @ gradient),
+            covariance=covariance,
+            chi_squared=2 * float(found.cost),
+            degrees_of_freedom=max(len(self.observed) - len(point), 1),
+        )
 
     def posterior(self, fit: BestFit, summaries: str = "") -> Posterior:
         whitening = np.linalg.inv(np.linalg.cholesky(fit.covariance)).T
@@ -86,13 +113,13 @@ class Likelihood:
             summaries=summaries,
         )
 
-    def _minimise(self, start: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, float]:
+    def _minimise(self, start: np.ndarray, whitening: np.ndarray) -> scipy.optimize.OptimizeResult:
         def slopes(point: np.ndarray) -> np.ndarray:
             steps = np.where(point < 0.5, _STEP, -_STEP)
             here, *beside = self._misses(np.vstack([point, point + np.diag(steps)])) @ whitening
             return (beside - here).T / steps
 
-        found = scipy.optimize.least_squares(
+        return scipy.optimize.least_squares(
             lambda point: self._misses(point)[0] @ whitening,
             start,
             slopes,
@@ -100,7 +127,6 @@ class Likelihood:
             ftol=1e-5,
             max_nfev=60,
         )
-        return found.x, 2 * float(found.cost)
 
     def _misses(self, points: np.ndarray) -> np.ndarray:
         return self.observed - self.mean(self._columns(np.atleast_2d(points)))

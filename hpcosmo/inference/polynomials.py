@@ -1,8 +1,10 @@
 """The terms of polynomials in several variables."""
 
+import heapq
 from itertools import combinations_with_replacement
 
 import numpy as np
+import scipy  # whose parts load at their first use
 
 
 def powers_up_to(degree: int, variables: int) -> np.ndarray:
@@ -15,9 +17,39 @@ def powers_up_to(degree: int, variables: int) -> np.ndarray:
     return np.reshape(terms, (len(terms), variables))
 
 
+def log_term_sizes(powers: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """ln Π sⁿ/√n!, the size of each term in the Taylor series of a random smooth function.
+
+    A variable's scale s is its range over the length on which the function varies.
+    """
+    return powers @ np.log(scales) - scipy.special.gammaln(powers + 1).sum(axis=-1) / 2
+
+
+def largest_terms(scales: np.ndarray, highest: np.ndarray, count: int) -> np.ndarray:
+    """The exponents of the terms of the largest `log_term_sizes`, each at most `highest`."""
+    queue, chosen = [(0.0, (0,) * len(scales))], dict[tuple[int, ...], None]()
+    while queue and len(chosen) < count:
+        _, term = heapq.heappop(queue)
+        if term not in chosen:
+            chosen[term] = None
+            raised = (term + np.eye(len(term), dtype=int))[term < highest]
+            for size, row in zip(log_term_sizes(raised, scales), raised.tolist(), strict=True):
+                heapq.heappush(queue, (-size, tuple(row)))
+    return np.array(list(chosen))
+
+
 def monomials(points: np.ndarray, powers: np.ndarray) -> np.ndarray:
     """By (point, term), for points by (point, variable)."""
-    terms = np.ones((len(powers), len(points)))
-    for values, exponents in zip(points.T, powers.T, strict=True):
-        terms *= np.vander(values, exponents.max() + 1, increasing=True).T[exponents]
+    columns = np.ascontiguousarray(points.T)
+    terms, known = np.ones((len(powers), len(points))), dict[tuple[int, ...], int]()
+    for row, term in enumerate(map(tuple, powers.tolist())):
+        known[term] = row
+        factors = [axis for axis, power in enumerate(term) if power]
+        for axis in factors:  # most terms are an earlier one times a variable
+            if (lower := (*term[:axis], term[axis] - 1, *term[axis + 1 :])) in known:
+                np.multiply(terms[known[lower]], columns[axis], out=terms[row])
+                break
+        else:
+            for axis in factors:
+                terms[row] *= columns[axis] ** term[axis]
     return terms.T

@@ -6,6 +6,7 @@ far fewer of them than a Markov chain does.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ _ROUND = 2048  # draws
 _KEPT_SHARE = 0.1  # of a round's draws, as the effective sample size that tempering leaves
 _MOST_ROUNDS = 40
 _WANTED = 3000  # effective draws
-_TAILS = 5  # degrees of freedom of the proposal's Student's t
+_TAILS = 4  # degrees of freedom of the proposal's Student's t
 
 
 class Draws(NamedTuple):
@@ -48,12 +49,18 @@ def draw_from(log_density: Callable[[np.ndarray], np.ndarray], dimensions: int) 
     return Draws(points, weights / weights.sum(), values)
 
 
+@cache
+def sobol_points(count: int, dimensions: int) -> np.ndarray:
+    """Evenly spread in the unit box, and always the same. `count` is a power of 2."""
+    return scipy.stats.qmc.Sobol(dimensions, seed=0).random(count)
+
+
 def _effective_size(weights: np.ndarray) -> float:
     return float(1 / (weights**2).sum())
 
 
 def _tempering(values: np.ndarray, log_proposal: np.ndarray) -> float:
-    """The highest power of the density that leaves enough draws, or else the one that leaves most."""
+    """The highest power of the density that leaves enough draws, or else leaves the most."""
     powers = np.geomspace(1, 1e-9, 91)
     weights = scipy.special.softmax(np.outer(powers, values) - log_proposal, axis=1)
     sizes = np.array(list(map(_effective_size, weights)))
@@ -65,7 +72,7 @@ def _propose(
 ) -> tuple[np.ndarray, np.ndarray]:
     """New points like the weighted ones, and the ln of the proposal's density at them.
 
-    Each parameter is drawn from a Student's t, cut to the box, around a quadratic in those after
+    Each parameter is drawn from a Student's t, cut to the box, around a cubic in those after
     it. That follows curved degeneracies, best if the least constrained parameters come last.
     """
     drawn, log_proposal = np.empty_like(uniform), np.zeros(len(uniform))
@@ -73,7 +80,7 @@ def _propose(
     student = scipy.stats.t(_TAILS)
     for axis in reversed(range(points.shape[1])):
         given = slice(axis + 1, None)
-        powers = powers_up_to(2, points.shape[1] - axis - 1)
+        powers = powers_up_to(3, points.shape[1] - axis - 1)
         terms = monomials(points[:, given] - centre[given], powers)
         curve = np.linalg.lstsq(terms * root[:, None], points[:, axis] * root)[0]
         width = 1.1 * np.sqrt(weights @ (points[:, axis] - terms @ curve) ** 2) + 1e-9

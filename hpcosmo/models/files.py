@@ -7,13 +7,12 @@ from pathlib import Path
 from hpcosmo.core import upgrades
 from hpcosmo.core.errors import UserError, suggest
 from hpcosmo.estimators.registry import BUILT_IN
+from hpcosmo.models.dark_matter import file as shipped
+from hpcosmo.models.dark_matter.model import DarkMatterModel
 from hpcosmo.models.description import Description
 from hpcosmo.models.model import ARCHIVE, Model
 
 MODELS_FOLDER = "models"
-SHIPPED = "workstation"
-
-_SHIPPED_PATH = Path(__file__).with_name("shipped") / f"{SHIPPED}.npz"
 
 
 def load_model(
@@ -27,7 +26,7 @@ def load_model(
     `code` lists any network, summary function or estimator of yours that the model was trained
     with, as objects or as "module:name"; a model file never imports anything by itself.
     """
-    path = _SHIPPED_PATH if path is None else resolve_model(path)
+    path = shipped.PATH if path is None else resolve_model(path)
     models = load_models(path, code) if path.is_dir() else [_load_file(path, code)]
     if not models:
         raise UserError(f"{path}: holds no models; make some with 'hpcosmo train'")
@@ -41,7 +40,7 @@ def load_model(
 
 def resolve_model(path: str | os.PathLike[str]) -> Path:
     """The shipped model's name stands for its file, unless the user has a path of that name."""
-    return _SHIPPED_PATH if str(path) == SHIPPED and not Path(path).exists() else Path(path)
+    return shipped.PATH if str(path) == shipped.NAME and not Path(path).exists() else Path(path)
 
 
 def is_model(path: Path) -> bool:
@@ -68,4 +67,5 @@ def _model_paths(folder: Path) -> list[Path]:
 def _load_file(path: Path, code: Sequence[object]) -> Model:
     header, state = ARCHIVE.load(path)
     description = upgrades.model(header["model"], header["format_version"])
-    return Model(Description.checked(description, path), state, tuple(code))
+    kind = DarkMatterModel if description["estimator"] == shipped.NAME else Model
+    return kind(Description.checked(description, path), state, tuple(code))

@@ -18,12 +18,16 @@ from hpcosmo.cosmology.spectra import FixedParameters, SpectrumTable
 from hpcosmo.estimators.likelihood import covariance
 from hpcosmo.estimators.likelihood.bands import Bands, independent_modes
 from hpcosmo.estimators.likelihood.maximise import PARAMETERS, BestFit, maximise
-from hpcosmo.models.prediction import Prediction, as_prediction
+from hpcosmo.models.dark_matter.ranges import LARGEST_K, WIDEST_SPACING, outside_range
+from hpcosmo.models.dark_matter.spectrum_fit import SpectrumModel
+from hpcosmo.models.prediction import Prediction, as_prediction, from_posterior
 from hpcosmo.statistics.stated_spectrum import StatedSpectrum
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
+SIMULATED, _FALLBACK = "simulated", "hmcode"
+_BEYOND_THE_RANGE = 9.0  # the χ² that leaving the simulated range would save
 OMEGA_M_BOUNDS = (0.07, 0.7)
 SIGMA_8_BOUNDS = (0.45, 1.25)
 _LEAST_DARK_MATTER = 0.015
@@ -45,11 +49,62 @@ def fit_spectrum(
 ) -> Prediction:
     """The spectrum's facts are held fixed, apart from any Ωm and σ8 among them."""
     source, facts = spectrum.source, spectrum.facts
-    theory, kind = _theory(spectrum, theory), _matter(spectrum, matter)
+    asked, kind = _theory(spectrum, theory), _matter(spectrum, matter)
     fixed = FixedParameters.from_stated(source, facts)
     redshift = facts.get("redshift", 0.0)
     require_physical(redshift=redshift)
-    bands, power, noise = _band_powers(spectrum, k_max)
+    bands, measured = _band_powers(spectrum, k_max)
+    if asked == SIMULATED:
+        found = _fit_simulated(spectrum, bands, measured)
+        if isinstance(found, Prediction):
+            return found
+        if theory:
+            raise UserError(f"{source}: {found}; leave out --theory")
+        log.info("%s, so HMcode takes its place", found)
+    return _fit_formula(
+        spectrum, bands, measured, fixed, _FALLBACK if asked == SIMULATED else asked, kind, comm
+    )
+
+
+def _fit_simulated(spectrum: StatedSpectrum, bands: Bands, power: np.ndarray) -> Prediction | str:
+    """Or else words for why the shipped model's spectrum does not serve."""
+    facts = {"redshift": 0.0} | spectrum.facts
+    shot_noise = facts.get("shot_noise", 0.0)
+    if fault := outside_range(facts):
+        return fault
+    if bands.k[-1] > LARGEST_K:
+        return f"the simulated spectrum ends at k = {LARGEST_K:g} h/Mpc"
+    if shot_noise > (1.02 * WIDEST_SPACING) ** 3:
+        return f"the simulated spectrum is for particles at most {WIDEST_SPACING:g} Mpc/h apart"
+    likelihood = SpectrumModel(bands, facts["box_size"], shot_noise).likelihood(power, facts)
+    best = likelihood.best_fit()
+    if best.gain_beyond > _BEYOND_THE_RANGE:
+        return "the best fit lies outside the range of the simulated spectrum"
+    if best.chance() < _POOR_FIT / 10:
+        return f"the simulated spectrum fits poorly (χ² = {best.chi_squared:.0f})"
+    if "redshift" not in spectrum.facts:
+        log.warning("assumed: redshift = 0; give the simulation's own with --redshift")
+    words = f"the simulated P(k) in {len(power)} bands"
+    return from_posterior(likelihood.posterior(best, words), PARAMETERS)
+
+
+def _fit_formula(
+    spectrum: StatedSpectrum,
+    bands: Bands,
+    measured: np.ndarray,
+    fixed: FixedParameters,
+    theory: str,
+    kind: Matter | None,
+    comm: Intracomm | None,
+) -> Prediction:
+    """With one of CAMB's theories. What the spectrum does not state is held at its default."""
+    source, redshift = spectrum.source, spectrum.facts.get("redshift", 0.0)
+    # Particles that began on a lattice have none of their Poisson noise, and a random sample
+    # has all of it: half is subtracted, and the other half counted as an error.
+    half_noise = spectrum.facts.get("shot_noise", 0.0) / 2
+    power = measured - half_noise
+    noise = covariance.sample_variance(bands, spectrum.facts["box_size"])
+    noise += np.outer(half_noise / power, half_noise / power)
     lowest = max(OMEGA_M_BOUNDS[0], fixed.least_omega_m + _LEAST_DARK_MATTER)
     if lowest >= OMEGA_M_BOUNDS[1]:
         raise UserError(f"{source}: its baryons and neutrinos exceed every omega_m; check them")
@@ -83,8 +138,8 @@ def fit_spectrum(
 
 
 def _theory(spectrum: StatedSpectrum, given: str | None) -> str:
-    theory = given or ("linear" if spectrum.linear else "hmcode")
-    require_choice("theory", theory, THEORIES)
+    theory = given or ("linear" if spectrum.linear else SIMULATED)
+    require_choice("theory", theory, (SIMULATED, *THEORIES))
     if spectrum.linear not in (None, theory == "linear"):
         kind = "linear" if spectrum.linear else "non-linear"
         raise UserError(f"{spectrum.source}: is a {kind} spectrum; leave out --theory")
@@ -105,8 +160,8 @@ def _matter(spectrum: StatedSpectrum, given: Matter | None) -> Matter | None:
     return stated or given
 
 
-def _band_powers(spectrum: StatedSpectrum, k_max: float) -> tuple[Bands, np.ndarray, np.ndarray]:
-    """The bands, their power, and the covariance of its logarithm."""
+def _band_powers(spectrum: StatedSpectrum, k_max: float) -> tuple[Bands, np.ndarray]:
+    """The bands, and their power with its shot noise."""
     source, box_size = spectrum.source, spectrum.facts.get("box_size")
     if box_size is None:
         raise UserError(f"{source}: does not state its box size; give --box-size in Mpc/h")
@@ -121,20 +176,16 @@ def _band_powers(spectrum: StatedSpectrum, k_max: float) -> tuple[Bands, np.ndar
     except UserError as error:
         raise UserError(f"{source}: {error}") from None
 
-    # Particles that began on a lattice have none of their Poisson noise, and a random sample
-    # has all of it: half is subtracted, and the other half counted as an error.
-    half_noise = spectrum.facts.get("shot_noise", 0.0) / 2
-    if not 0 <= half_noise < np.inf:
-        raise UserError(f"{source}: the shot noise must be 0 or more, not {2 * half_noise:g}")
-    power = bands.average(spectrum.power) - half_noise
+    shot_noise = spectrum.facts.get("shot_noise", 0.0)
+    if not 0 <= shot_noise < np.inf:
+        raise UserError(f"{source}: the shot noise must be 0 or more, not {shot_noise:g}")
+    power = bands.average(spectrum.power)
     if spectrum.modes is None and modes[0] < _FEWEST_MEASURED_MODES:
         power = power * np.exp(bands.log_bias)  # a theory has no noise, so cancel its allowance
-    if power.min() <= 0:
-        k = bands.k[np.argmax(power <= 0)]
+    if (faint := power <= shot_noise / 2).any():
+        k = bands.k[faint.argmax()]
         raise UserError(f"{source}: has no signal at k = {k:.3g} h/Mpc; lower --k-max below that")
-    noise_error = half_noise / power
-    scatter = covariance.sample_variance(bands, box_size) + np.outer(noise_error, noise_error)
-    return bands, power, scatter
+    return bands, power
 
 
 def _camb_k_max(k_fitted: float, redshift: float) -> float:

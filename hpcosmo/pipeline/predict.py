@@ -11,7 +11,6 @@ from hpcosmo.core.digests import digest
 from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
 from hpcosmo.models.applicability import Terms
-from hpcosmo.models.chains import require_free_root, write_samples
 from hpcosmo.models.files import is_model, resolve_model
 from hpcosmo.models.model import Model
 from hpcosmo.models.prediction import Prediction
@@ -21,6 +20,7 @@ from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.device import device_for_binning
 from hpcosmo.pipeline.folder import RunFolder
 from hpcosmo.pipeline.inputs import Input
+from hpcosmo.pipeline.posterior_files import PosteriorFiles
 from hpcosmo.pipeline.summary_table import read_columns
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def split_off_model(paths: list[str]) -> tuple[str | None, list[str]]:
 def predict_inputs(
     model: Model,
     inputs: list[tuple[str, Input | UserError]],
-    samples: Path | None,
+    files: PosteriorFiles,
     device_choice: str,
     comm: Intracomm,
 ) -> list[Answer]:
@@ -75,16 +75,15 @@ def predict_inputs(
     if not taken:
         return [answers[row] for row in sorted(answers)]
 
-    roots = _sample_roots(samples, len(inputs))
+    def claim_files() -> dict[int, PosteriorFiles]:
+        claimed = {}
+        for row, (one, _) in taken.items():
+            named = files.numbered(row + 1) if len(inputs) > 1 else files
+            claimed[row] = named._replace(origin=digest(model.digest, one.open().digest))
+            claimed[row].require_free()
+        return claimed
 
-    def claim_roots() -> dict[int, str]:
-        """Each chain's origin: a digest of the model and the snapshot."""
-        origins = {row: digest(model.digest, taken[row][0].open().digest) for row in taken}
-        for row, origin in origins.items():
-            require_free_root(roots[row], origin)
-        return origins
-
-    origins = on_root(comm, claim_roots) if roots else {}
+    outputs = on_root(comm, claim_files) if files.wanted else {}
     memory = {row: terms.memory(one.header.particles) for row, (one, terms) in taken.items()}
     largest = max(memory, key=memory.__getitem__)
     require_memory("predicting", memory[largest] * (comm.rank < len(taken)), comm)
@@ -103,9 +102,9 @@ def predict_inputs(
             return Answer(inputs[row][0], refusal=refusal.with_traceback(None))
 
     answers |= zip(taken, map_over_ranks(comm, list(taken), answer, "predict"), strict=True)
-    for row in origins:
+    for row, output in outputs.items():
         if prediction := answers[row].prediction:
-            on_root(comm, partial(write_samples, roots[row], prediction.posterior, origins[row]))
+            on_root(comm, partial(output.write, prediction))
     return [answers[row] for row in sorted(answers)]
 
 
@@ -121,13 +120,6 @@ def predict_table(model: Model, path: Path) -> list[Answer]:
         except UserError as refusal:
             answers.append(Answer(name, refusal=UserError(f"{name}: {refusal}")))
     return answers
-
-
-def _sample_roots(root: Path | None, count: int) -> list[Path]:
-    """ROOT, or ROOT-1, ROOT-2, …: GetDist would merge ROOT_1 and ROOT_2 as chains of one run."""
-    if root is None:
-        return []
-    return [root] if count == 1 else [Path(f"{root}-{number + 1}") for number in range(count)]
 
 
 def _state_assumptions(model: Model, inputs: list[Input]) -> None:

@@ -1,208 +1,180 @@
-"""The search stage: the Ωm and σ8 whose simulation best matches a snapshot's spectrum."""
+"""The search stage: refining an estimate with a few simulations near it."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from hpcosmo.core import upgrades
-from hpcosmo.core.errors import UserError, naming
-from hpcosmo.core.files import check_stamp, stamp, write_json
+from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
-from hpcosmo.core.settings import Settings, require_same_settings
 from hpcosmo.cosmology.cosmology import Cosmology
-from hpcosmo.cosmology.draws import SharedSpectra, initial_power
-from hpcosmo.cosmology.spectra import FixedParameters
-from hpcosmo.dataset.cubes import reduce_to_cube
-from hpcosmo.dataset.geometry import Binning
-from hpcosmo.estimators.likelihood.bands import Bands
-from hpcosmo.nbody.settings import NEWEST_SOLVER, EvenSize, SimulationSettings
+from hpcosmo.models.dark_matter.choosing import Candidate, choose, observed_at
+from hpcosmo.models.dark_matter.model import DarkMatterModel
+from hpcosmo.models.dark_matter.observation import Sampling
+from hpcosmo.models.dark_matter.ranges import TARGETS, require_redshift
+from hpcosmo.models.dark_matter.refinement import SLOPE_RUNS, RefinedModel
+from hpcosmo.models.dark_matter.solvers import TYPICAL, Solver
 from hpcosmo.nbody.simulation import run_simulation
-from hpcosmo.parallel.locking import exclusive
 from hpcosmo.parallel.resources import require_memory
 from hpcosmo.parallel.sharing import map_over_ranks
-from hpcosmo.parallel.teams import Team
+from hpcosmo.parallel.teams import ALONE
 from hpcosmo.parallel.world import on_root
-from hpcosmo.pipeline.surrogate import Surrogate, sobol_points
+from hpcosmo.pipeline.search_settings import SearchSettings, space_of
+from hpcosmo.snapshots.grid import GridSnapshot
 from hpcosmo.snapshots.headers import header_of
+from hpcosmo.snapshots.particles import ParticleSnapshot
 from hpcosmo.snapshots.snapshot import Snapshot
-from hpcosmo.statistics.spectrum import MIN_MESH
+from hpcosmo.statistics.pyramid import SCHEME, summarise_levels
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-FORMAT_VERSION = 2
-
-Record = dict[str, Any]  # as in the JSON file
-
-_NAMES = ("omega_m", "sigma_8")
-_FIRST_POINTS = 5  # from a Sobol design
-_BANDS = 12
-_SOLVER_ERROR = 0.01  # of a band's power
-_MOST_PARTICLES = 256  # per side, by default
-_LARGEST_RECORD = 10**7  # bytes
+_STEPS = np.array([[0.03, 0.015], [0.15, 0.08]])  # the least and the most, in ln Ωm and ln σ8
+_FAR = 1.5  # steps; an estimate that moves farther gets runs around its new place
+_ACCURATE_STEPS = 60  # with fewer, P³M is no better than a particle-mesh code
+_STREAM = 7919  # keeps the runs' phases apart from those of any user's seed
 
 
-class SearchSettings(Settings):
-    omega_m: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.5)
-    sigma_8: tuple[PositiveFloat, PositiveFloat] = (0.55, 1.1)
-    particles: EvenSize | None = None  # per side; by default the snapshot's
-    steps: int = Field(default=20, ge=1, le=10_000)
-    seed: NonNegativeInt = 0
-    fixed_amplitude: bool = True
-    solver_version: Literal[1, 2] = NEWEST_SOLVER  # a search that has begun keeps its own
+@dataclass(frozen=True)
+class Run:
+    """Runs of one `group` lie around one estimate, in the order that `RefinedModel` takes."""
+
+    group: int
+    phases: int
+    parameters: dict[str, float]
+    summaries: dict[str, float] | None = None
 
 
 class Search:
-    """Every simulation has the same phases, so the misfit is smooth. Methods are collective.
+    """Methods are collective, and the number of ranks changes no run."""
 
-    A point is (ln Ωm, ln σ8), scaled so that the ranges are the unit square. The other parameters
-    and the redshift are the snapshot's, or else their defaults.
-    """
+    def __init__(
+        self, snapshot: Snapshot, settings: SearchSettings, model: DarkMatterModel, comm: Intracomm
+    ) -> None:
+        self._snapshot, self._settings, self._comm = snapshot, settings, comm
+        self.header = header = header_of(snapshot)
+        require_redshift(header.name, header.parameters)
+        self._simulation = simulation = settings.simulation(header)
+        self._sampling = sampling = self._shared_grid()
+        of_runs = replace(sampling, particles=simulation.particles)
+        require_memory("the search", simulation.peak_bytes + sampling.memory, comm)
+        self.space = space_of(header, settings, model.linear_table, comm)
 
-    def __init__(self, snapshot: Snapshot, settings: SearchSettings, comm: Intracomm) -> None:
-        self._settings, self._comm, header = settings, comm, header_of(snapshot)
-        self._fixed = FixedParameters.from_stated(snapshot.path, header.parameters)
-        self._bounds = np.log([sorted(settings.omega_m), sorted(settings.sigma_8)]).T
-        with naming("the ranges of the search"):
-            for omega_m, sigma_8 in zip(settings.omega_m, settings.sigma_8, strict=True):
-                self._fixed.at(omega_m, sigma_8)
-
-        box_size, redshift = header.box_size, header.parameters.get("redshift", 0.0)
-        sampling = header.ready_grid[0] if header.ready_grid else header.particles ** (1 / 3)
-        side = settings.particles or min(2 * round(sampling / 2), _MOST_PARTICLES)
-        options = settings.model_dump(include={"steps", "fixed_amplitude", "solver_version"})
-        options |= {"box_size": box_size, "particles": side, "redshift": redshift}
-        self._simulation = SimulationSettings.checked(options, snapshot.path)
-        require_memory("the search", self._simulation.peak_bytes, comm)
-        self._held_fixed = self._fixed.values | {"redshift": redshift, "box_size": box_size}
-        self._digest = on_root(comm, lambda: snapshot.digest)
-
-        mesh = header.ready_grid[0] if header.ready_grid else max(side, MIN_MESH)
-        self._geometry = Binning(grid=mesh).in_box(box_size)
-        spectrum = reduce_to_cube(snapshot, self._geometry, Team(comm)).spectrum
-        k_max = min(0.5, np.pi / 2 * min(side, sampling) / box_size)
-        self._bands = Bands(spectrum.k, spectrum.modes, box_size, k_max, _BANDS)
-        self._observed = np.log(self._bands.average(spectrum.power))
-        self._table = SharedSpectra(self._fixed, tuple(np.exp(self._bounds[:, 0])), redshift).table(
-            comm
-        )
-
-    def parameters(self, point: np.ndarray) -> dict[str, float]:
-        values = np.exp(self._bounds[0] + point * (self._bounds[1] - self._bounds[0]))
-        return dict(zip(_NAMES, values.tolist(), strict=True))
-
-    def residuals(self, point: np.ndarray) -> np.ndarray:
-        """Of one simulation's ln P in bands, over their errors. Not collective."""
-        cosmology = Cosmology(**vars(self._fixed.at(**self.parameters(point))))
-        power, seed = initial_power(self._table, cosmology), [self._settings.seed]
-        (universe,) = run_simulation(self._simulation, cosmology, power, seed)
-        found = self._bands.average(reduce_to_cube(universe, self._geometry).spectrum.power)
-        return (np.log(found) - self._observed) / np.sqrt(1 / self._bands.modes + _SOLVER_ERROR**2)
-
-    def run(self, path: Path | None, simulations: int) -> Record:
-        """Add batches to the record at `path`, if any, until it has that many simulations."""
-        comm = self._comm
-        if path is None or on_root(comm, lambda: path.is_char_device() or path.is_fifo()):
-            record = self._extend(None, simulations, lambda record: None)
-            if path:
-                on_root(comm, partial(write_json, path, record))
-            return record
-        with exclusive(path, comm):
-            begun = on_root(comm, partial(self._read_record, path))
-            if begun:
-                self._keep_solver(begun["search"]["solver_version"])
-            return self._extend(begun, simulations, partial(write_json, path))
-
-    def _extend(
-        self, record: Record | None, simulations: int, save: Callable[[Record], None]
-    ) -> Record:
-        comm, seed = self._comm, self._settings.seed
-        points = np.reshape(record["points"] if record else [], (-1, len(_NAMES)))
-        residuals = np.reshape(record["residuals"] if record else [], (-1, len(self._observed)))
-        while record is None or len(points) < simulations:
-            count = min(comm.size, simulations - len(points))
-            if len(points) < _FIRST_POINTS:
-                batch = sobol_points(len(points) + count, len(_NAMES), seed)[len(points) :]
-            else:
-                batch = on_root(comm, partial(_propose, points, residuals, seed, count))
-            found = map_over_ranks(comm, list(batch), self.residuals, "search")
-            points, residuals = np.vstack([points, batch]), np.vstack([residuals, found])
-            record = on_root(comm, partial(self._record, points, residuals))
-            on_root(comm, partial(save, record))
-            log.info("%d simulations, least χ² %.4g", len(points), (residuals**2).sum(1).min())
-        return record
-
-    def _read_record(self, path: Path) -> Record | None:
-        """The record so far. Any other file is refused, and so is another search's record."""
-        if not path.exists():
-            return None
-        try:
-            with path.open("rb") as file:
-                record = json.loads(file.read(_LARGEST_RECORD))
-            check_stamp(path, record, FORMAT_VERSION)
-            settings = upgrades.search_settings(record["search"], record["format_version"])
-            observed, points, residuals = (
-                np.array(record[key], float) for key in ("observed", "points", "residuals")
-            )
-            first_point, first_residuals = points[0], residuals[0]
-        except UserError:
-            raise
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise UserError(f"{path}: is no record of a search; choose another output") from None
-        self._keep_solver(settings["solver_version"])
-        self._settings.require_same(path, settings)
-        require_same_settings(path, record.get("held_fixed", self._held_fixed), self._held_fixed)
-        same = record.get("digest", self._digest) == self._digest and _close(
-            observed, self._observed, 1e-4
-        )
-        if same and "held_fixed" not in record:  # format 1 does not say, but its first run shows it
-            same = _close(first_residuals, self.residuals(first_point), 0.02)
-        if not same:
-            raise UserError(
-                f"{path}: is the search of another snapshot, or with other parameters held fixed; "
-                "choose another output"
-            )
-        return {"held_fixed": self._held_fixed} | record | {"search": settings}
-
-    def _keep_solver(self, version: int) -> None:
-        change = {"solver_version": version}
-        self._settings = self._settings.model_copy(update=change)
-        self._simulation = self._simulation.model_copy(update=change)
-
-    def _record(self, points: np.ndarray, residuals: np.ndarray) -> Record:
-        misfits = (residuals**2).sum(axis=1)
-        runs = [
-            self.parameters(point) | {"chi_squared": misfit}
-            for point, misfit in zip(points, misfits.tolist(), strict=True)
-        ]
-        best = points[misfits.argmin()]
-        if len(points) >= _FIRST_POINTS:
-            best = Surrogate(points, residuals, self._settings.seed).best()
-        edges = np.minimum(best, 1 - best) < 0.005
-        return stamp(FORMAT_VERSION) | {
-            "best": self.parameters(best),
-            "at_bound": [name for name, edge in zip(_NAMES, edges, strict=True) if edge],
-            "best_simulation": runs[misfits.argmin()],
-            "simulations": runs,
-            "search": self._settings.as_dict(),
-            "held_fixed": self._held_fixed,
-            "digest": self._digest,
-            "observed": self._observed.tolist(),
-            "points": points.tolist(),
-            "residuals": residuals.tolist(),
+        accurate = simulation.solver == "p3m" and simulation.steps >= _ACCURATE_STEPS
+        solver = Solver.of(simulation) if accurate else TYPICAL
+        self._mesh_runs = not (accurate or settings.own_solver)
+        self._shipped = model.summary_models(sampling, self.space.spectra)
+        if self._mesh_runs or header.ready_grid:  # whose finest level differs most from the model's
+            self._shipped.pop(0, None)
+        self._of_runs = {
+            level: replace(one, sampling=of_runs, solver=solver)
+            for level, one in self._shipped.items()
         }
+        self.observed: dict[str, float] = {}
+
+    def extend(self, runs: list[Run], count: int, save: Callable[[list[Run]], None]) -> list[Run]:
+        """Add batches until there are `count` runs, and `save` after each."""
+        self.observed = on_root(self._comm, self._observe)
+        while len(runs) < count:
+            planned = on_root(self._comm, partial(self._plan, runs, count - len(runs)))
+            runs = runs + map_over_ranks(
+                self._comm, planned[: self._comm.size], self._run, "search"
+            )
+            on_root(self._comm, partial(save, runs))
+            log.info("%d of %d simulations are done", len(runs), count)
+        return runs
+
+    def estimate(self, runs: list[Run]) -> Candidate:
+        """From the last group of runs; with none, from the shipped emulator. Not collective."""
+        group, space = _last_group(runs), self.space
+        if not group:
+            return choose(self._shipped, self.observed, space.free, space.held)
+        parameters = {
+            name: np.array([run.parameters[name] for run in group]) for name in group[0].parameters
+        }
+        models = {
+            level: RefinedModel(
+                of_snapshot=of_runs if self._settings.own_solver else self._shipped[level],
+                of_runs=of_runs,
+                parameters=parameters,
+                summaries=np.array([observed_at(run.summaries or {}, level) for run in group]),
+                mesh_runs=self._mesh_runs,
+            )
+            for level, of_runs in self._of_runs.items()
+        }
+        return choose(models, self.observed, space.free, space.held)
+
+    def has_settled(self, runs: list[Run], estimate: Candidate) -> bool:
+        """Whether the estimate lies near enough to the last group of runs."""
+        group = _last_group(runs)[:SLOPE_RUNS]
+        centre, *beside = (_log_targets(run.parameters) for run in group)
+        steps = np.abs(np.reshape(beside, (-1, len(TARGETS))) - centre).sum(axis=0)
+        moved = abs(_log_targets(estimate.fit.parameters) - centre)
+        return bool((moved <= _FAR * np.maximum(steps, _STEPS[0])).all())
+
+    def _plan(self, runs: list[Run], left: int) -> list[Run]:
+        """The runs that can be made before another decision is due."""
+        group = _last_group(runs)
+        if len(group) < SLOPE_RUNS:
+            return self._group_around(runs[: len(runs) - len(group)])[len(group) :][:left]
+        due = len(group) == SLOPE_RUNS and left >= SLOPE_RUNS
+        if due and not self.has_settled(runs, self.estimate(runs)):
+            return self._group_around(runs)
+        return [Run(group[0].group, len(runs) + n, group[0].parameters) for n in range(left)]
+
+    def _group_around(self, earlier: list[Run]) -> list[Run]:
+        """One run at the estimate so far, and one a step away in each target."""
+        estimate, free = self.estimate(earlier), self.space.free
+        centre, errors = dict(estimate.fit.parameters), estimate.fit.errors
+        if self._settings.start and not earlier:
+            start = zip(TARGETS, self._settings.start, strict=True)
+            centre |= {name: float(np.clip(value, *free[name])) for name, value in start}
+        number, points = earlier[-1].group + 1 if earlier else 0, [centre]
+        for name, limits in zip(TARGETS, _STEPS.T, strict=True):
+            low, high = np.log(np.array(free[name]) / centre[name])
+            step = np.clip(2 * errors[name] / centre[name], *limits)
+            step = min(step, high) if high > -low else max(-step, low)  # into the range
+            points.append(centre | {name: float(centre[name] * np.exp(step))})
+        return [Run(number, len(earlier), point) for point in points]
+
+    def _run(self, run: Run) -> Run:
+        cosmology = Cosmology.from_stated("the search", run.parameters)
+        seed, power = (
+            [self._settings.seed, run.phases, _STREAM],
+            self.space.initial_power(cosmology),
+        )
+        (universe,) = run_simulation(self._simulation, cosmology, power, seed)
+        scheme = self.header.ready_grid[1] if self.header.ready_grid else SCHEME
+        sampling = replace(self._sampling, particles=self._simulation.particles)
+        return replace(run, summaries=sampling.summaries([(universe.positions, None)], scheme))
+
+    def _observe(self) -> dict[str, float]:
+        if isinstance(self._snapshot, GridSnapshot):
+            return summarise_levels(self._snapshot.density(ALONE), self._sampling.levels[0])
+        assert isinstance(self._snapshot, ParticleSnapshot)
+        return self._sampling.summaries(self._snapshot.chunks(ALONE))
+
+    def _shared_grid(self) -> Sampling:
+        """The coarser of the snapshot's grid and the runs'. A ready-made grid is used as it is."""
+        header, side = self.header, self._simulation.particles
+        if not header.ready_grid:
+            coarser = Sampling.of(header.box_size, min(header.particles, side**3))
+            return replace(coarser, particles=header.particles ** (1 / 3))
+        sampling = Sampling(header.box_size, side, size := header.ready_grid[0])
+        if size % 4 or sampling.grid != size:
+            raise UserError(
+                f"{header.name}: its grid is {size}³; a search takes multiples of 4, up to 512"
+            )
+        return sampling
 
 
-def _close(stored: np.ndarray, found: np.ndarray, tolerance: float) -> bool:
-    return stored.shape == found.shape and np.allclose(stored, found, rtol=0, atol=tolerance)
+def _last_group(runs: list[Run]) -> list[Run]:
+    return [run for run in runs if run.group == runs[-1].group]
 
 
-def _propose(points: np.ndarray, residuals: np.ndarray, seed: int, count: int) -> np.ndarray:
-    return Surrogate(points, residuals, seed).propose(count)
+def _log_targets(parameters: dict[str, float]) -> np.ndarray:
+    return np.log([parameters[name] for name in TARGETS])

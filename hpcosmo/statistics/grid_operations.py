@@ -66,10 +66,14 @@ class GridOperations:
 
     def band_variances(self, modes: Array, centres: np.ndarray) -> np.ndarray:
         """A field's variance in the bands of `band_weights`, with k in radians a voxel."""
-        power = (modes.real**2 + modes.imag**2) * self._mirrored
-        by_square = to_host(self._xp.bincount(self._squares.ravel(), power.ravel()))[1:]
-        bands = [(weights * by_square).sum() for weights in band_weights(self._k[1:], centres)]
+        k, power = self.power_by_length(modes)
+        bands = [(weights * power).sum() for weights in band_weights(k, centres)]
         return np.array(bands) / self._size**6
+
+    def power_by_length(self, modes: Array) -> tuple[np.ndarray, np.ndarray]:
+        """Each k above 0, in radians a voxel, and the sum of |mode|² over its whole sphere."""
+        power = (modes.real**2 + modes.imag**2) * self._mirrored
+        return self._k[1:], to_host(self._xp.bincount(self._squares.ravel(), power.ravel()))[1:]
 
     def smoothed(self, modes: Array, length: float) -> Array:
         """The field, after a Gaussian smoothing of `length` voxels."""

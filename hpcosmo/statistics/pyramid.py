@@ -16,7 +16,7 @@ from hpcosmo.statistics.grid_operations import GridOperations
 SCHEME = "pcs"
 LEVELS = 3
 # Centres, in radians a cell of level 0. Each level has two bands fewer than the one before.
-BANDS = np.pi * 2.0 ** (np.arange(-10, 0) / 2)
+BANDS = np.pi * 2.0 ** (np.arange(-8, 0) / 2)
 
 _FIELDS: dict[str, Callable[[ModuleType, Array], Array]] = {
     "log": lambda xp, rho: xp.log(rho + 0.1),
@@ -79,9 +79,9 @@ def _moments(grid: GridOperations, density: Array, smoother: Array) -> np.ndarra
     spread = np.sqrt(square)
     environment = np.sqrt(np.tanh(log_square))  # about the rms of the weight
     sizes = [-log, log_square - log**2, voids, voids_square - voids**2, -root, -peaks, square]
-    shapes = np.array([mean / spread, cube / spread**3, size / spread])
     scales = np.outer(environment ** np.arange(1, 3), spread ** np.arange(1, 4)).ravel()
     with np.errstate(invalid="ignore", divide="ignore"):  # a uniform grid has none of them
+        shapes = np.array([mean / spread, cube / spread**3, size / spread])
         return np.concatenate([np.log(sizes), shapes, weighted / scales])
 
 

@@ -95,3 +95,16 @@ def test_typed_keywords_are_the_settings():
     assert {"box_size", "particles", *EpochOptions.__annotations__} == {
         *SimulationSettings.model_fields
     }
+
+
+def test_a_coarse_run_can_take_the_phases_of_a_finer_one(cosmology):
+    fine, coarse, unrelated = (
+        simulate(cosmology, 400, side, 3, steps=2, **options)
+        for side, options in [(32, {}), (16, {"phases_of": 32}), (16, {})]
+    )
+    spectra = [
+        power_spectrum(one.positions, 400, 16, other=fine.positions).power[:2]
+        for one in (fine, coarse, unrelated)
+    ]
+    np.testing.assert_allclose(spectra[1], spectra[0], rtol=0.04)
+    assert (abs(spectra[2]) < 0.6 * spectra[0]).all()

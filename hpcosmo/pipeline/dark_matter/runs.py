@@ -3,25 +3,43 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hpcosmo.core.files import replacing
 from hpcosmo.cosmology.cosmology import Cosmology
-from hpcosmo.cosmology.draws import LinearPower
-from hpcosmo.cosmology.linear_table import LinearTable, as_columns
+from hpcosmo.cosmology.linear_table import LinearSpectra, LinearTable, as_columns
 from hpcosmo.mesh.assignment import paint
+from hpcosmo.models.dark_matter.linear_bands import mode_weights
+from hpcosmo.nbody.initial import linear_density
 from hpcosmo.nbody.simulation import run_simulation
 from hpcosmo.parallel.sharing import share_out
 from hpcosmo.parallel.teams import ALONE
 from hpcosmo.parallel.world import on_root
-from hpcosmo.pipeline.dark_matter.design import Run
+from hpcosmo.pipeline.dark_matter.design import REDSHIFTS, Run
+from hpcosmo.statistics.grid_operations import GridOperations
 from hpcosmo.statistics.pyramid import SCHEME, summarise_levels
 from hpcosmo.statistics.spectrum import grid_spectrum
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
+
+
+class Result(NamedTuple):
+    run: Run
+    power: np.ndarray  # by (output, shell)
+    summaries: np.ndarray  # by (output, summary), for all the levels
+    linear: np.ndarray  # a box's `realised_variances`
+
+
+def load_results(runs: list[Run], folder: Path) -> list[Result]:
+    return [Result(run, **np.load(path_of(run, folder))) for run in runs]
+
+
+def spectra_of(run: Run, table: LinearTable) -> LinearSpectra:
+    """At each output."""
+    return table.spectra(as_columns(run.parameters | {"redshift": np.array(REDSHIFTS)}))
 
 
 def run_missing(runs: list[Run], table: LinearTable, folder: Path, comm: Intracomm) -> None:
@@ -36,19 +54,27 @@ def path_of(run: Run, folder: Path) -> Path:
     return folder / f"{run.name}.npz"
 
 
-def linear_power(run: Run, table: LinearTable) -> LinearPower:
-    spectra = table.spectra(as_columns(run.parameters | {"redshift": 0.0}))
-    return lambda k: spectra.power(np.ravel(k))[0].reshape(np.shape(k))
-
-
 def measure(run: Run, table: LinearTable) -> dict[str, np.ndarray]:
-    """The "power" in shells and the "summaries", each by (output, entry)."""
+    """The arrays of a `Result`."""
     cosmology, box_size = Cosmology(**run.parameters), run.settings.box_size
     power, summaries = [], []
-    for universe in run_simulation(run.settings, cosmology, linear_power(run, table), run.seed):
+    for universe in run_simulation(
+        run.settings, cosmology, table.initial_power(run.parameters), run.seed
+    ):
         density = paint(universe.positions, box_size, run.cells, SCHEME).astype(np.float32)
         density *= run.cells**3 / universe.particles
         power.append(grid_spectrum(density, box_size, SCHEME, ALONE).power)
         if run.kind not in ("wide", "coarse"):
             summaries.append(list(summarise_levels(density).values()))
-    return {"power": np.array(power), "summaries": np.array(summaries)}
+    linear = realised_variances(run, table) if run.kind == "box" else np.empty(0)
+    return {"power": np.array(power), "summaries": np.array(summaries), "linear": linear}
+
+
+def realised_variances(run: Run, table: LinearTable) -> np.ndarray:
+    """Of the run's own initial modes in the linear bands, grown to redshift 0."""
+    settings, power = run.settings, table.initial_power(run.parameters)
+    field = linear_density(
+        power, settings.box_size, settings.particles, run.seed, phases_of=settings.phases_of
+    )
+    k, by_length = GridOperations(field.real).power_by_length(field.modes)
+    return mode_weights(k) @ by_length

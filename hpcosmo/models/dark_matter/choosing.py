@@ -1,0 +1,120 @@
+"""Choosing the finest summaries that fit a snapshot, and the kind of code that made it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hpcosmo.core.errors import UserError
+from hpcosmo.inference.likelihood import BestFit, Likelihood
+from hpcosmo.inference.posterior import Posterior, Ranges
+from hpcosmo.models.dark_matter.refinement import RefinedModel
+from hpcosmo.models.dark_matter.summary_model import SummaryModel
+from hpcosmo.statistics.pyramid import names_of
+
+_POOR_FIT = 1e-3  # the chance of a larger χ², if the covariance is too small by _SLACK
+_SLACK, _UNLIKE_ANY_CODE = 1.4, 1.7
+_BEYOND_THE_RANGE = 16.0  # the χ² that leaving it would save
+_ODDS_ON_ACCURATE = 3.0  # ln of them; more for snapshots from P³M or TreePM than from a mesh alone
+
+
+@dataclass(frozen=True)
+class Candidate:
+    level: int
+    smoothing: float  # Mpc/h
+    mesh_solver: bool
+    likelihood: Likelihood
+    fit: BestFit
+
+    @property
+    def fits(self) -> bool:
+        return self.fit.chance(_SLACK) > _POOR_FIT
+
+    def require_fit(self, source: str, beyond: str) -> None:
+        """`beyond` says what to do about a cosmology outside the ranges."""
+        fit = self.fit
+        outside = fit.gain_beyond > max(_BEYOND_THE_RANGE, fit.chi_squared / 3)
+        if outside and fit.at_edge:
+            name = fit.at_edge[0]
+            low, high = self.likelihood.ranges[name]
+            raise UserError(
+                f"{source}: its {name} seems to lie outside {low:g} to {high:g}; check its "
+                f"redshift and its units, or else {beyond}"
+            )
+        if not self.fits:
+            raise UserError(
+                f"{source}: no cosmology fits its density, smoothed over {self.smoothing:.2g} Mpc/h "
+                f"(χ² = {fit.chi_squared:.0f} for {fit.degrees_of_freedom} degrees of freedom); "
+                "check that it holds all the dark matter, not a random sample, in real space, and "
+                "that its redshift and other parameters are as stated"
+            )
+
+    def posterior(self) -> Posterior:
+        code = ", allowing for a particle-mesh code" * self.mesh_solver
+        words = f"the density smoothed over {self.smoothing:.2g} Mpc/h{code}"
+        return self.likelihood.posterior(self.fit, words)
+
+
+def observed_at(summaries: Mapping[str, float], level: int) -> np.ndarray:
+    """A featureless field has undefined summaries, and they then fit nothing."""
+    return np.nan_to_num([summaries[name] for name in names_of(level)], nan=-50, neginf=-50)
+
+
+def choose(
+    models: Mapping[int, SummaryModel | RefinedModel],
+    summaries: Mapping[str, float],
+    ranges: Ranges,
+    held: Mapping[str, float],
+) -> Candidate:
+    """The first of `_candidates` that fits, or else the last."""
+    for candidate in _candidates(models, summaries, ranges, held):
+        if candidate.fits:
+            break
+    return candidate
+
+
+def _candidates(
+    models: Mapping[int, SummaryModel | RefinedModel],
+    summaries: Mapping[str, float],
+    ranges: Ranges,
+    held: Mapping[str, float],
+) -> Iterator[Candidate]:
+    """From the finest level to the coarsest.
+
+    The finest tells best whether a particle-mesh code made the snapshot. Such codes differ too much
+    there to be read, and a coarser level could take their errors for cosmology. What is unlike even
+    those, such as redshift space, goes no further: it would pass for another cosmology.
+    """
+    mesh_solver = False
+    for level, model in models.items():
+        observed = observed_at(summaries, level)
+        mesh = _fitted(level, model, observed, ranges, held, mesh_solver=True)
+        if level == min(models) and mesh.fit.chance(_UNLIKE_ANY_CODE) < _POOR_FIT:
+            yield mesh
+            return
+        if not mesh_solver:
+            accurate = _fitted(level, model, observed, ranges, held, mesh_solver=False)
+            gain = mesh.fit.log_likelihood - accurate.fit.log_likelihood
+            mesh_solver = gain > _ODDS_ON_ACCURATE
+        if not mesh_solver:
+            yield accurate
+        elif level > 0:
+            yield mesh
+
+
+def _fitted(
+    level: int,
+    model: SummaryModel | RefinedModel,
+    observed: np.ndarray,
+    ranges: Ranges,
+    held: Mapping[str, float],
+    mesh_solver: bool,
+) -> Candidate:
+    def covariance(parameters: dict[str, float]) -> np.ndarray:
+        return model.scatter(parameters).total(mesh_solver)
+
+    rough = Likelihood(observed, model.mean, covariance, ranges, held)
+    start = rough.best_fit().parameters
+    likelihood = replace(rough, observed=observed - model.offset(start))
+    smoothing = model.smoothing(level)
+    return Candidate(level, smoothing, mesh_solver, likelihood, likelihood.best_fit(start))
