@@ -131,7 +131,7 @@ def write_report(
     device: str = "auto",
     comm: Intracomm | None = None,
 ) -> Run:
-    """Score a run folder's models, and write its `metrics.json` and `report.html`.
+    """Score a run folder's models, and write its `metrics.json`, `report.html` and figures.
 
     - `beside`: other run folders, whose models are scored on this one's checks
     - `code`: any code of yours that the models need, and the folder's settings cannot import

@@ -68,6 +68,9 @@ def predict(
     ] = None,
     samples: Samples = None,
     plot: Plot = None,
+    suite_prior: Annotated[
+        bool, Option("--suite-prior", help="Use the training suite's prior, not only its bounds.")
+    ] = False,
     trained_at: Annotated[
         list[str] | None,
         Option(metavar="NAME=VALUE", help="What the training cubes left unstated; repeatable."),
@@ -82,6 +85,7 @@ def predict(
 
         model_path, snapshots = split_off_model(paths)
         model = hpcosmo.load_model(model_path, estimator, code or ())
+        model = model.with_suite_prior() if suite_prior else model
         origin = model_path or "the package"
         log.info("using the %s model of %s", model.description.estimator, origin)
         answers = hpcosmo.predict(

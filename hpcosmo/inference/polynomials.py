@@ -6,6 +6,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 import scipy  # whose parts load at their first use
 
+_LEAST_SLOPE = 0.1
+
 
 def powers_up_to(degree: int, variables: int) -> np.ndarray:
     """The exponents, by (term, variable), of every term up to that total degree; lowest first."""
@@ -20,9 +22,11 @@ def powers_up_to(degree: int, variables: int) -> np.ndarray:
 def log_term_sizes(powers: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """ln Π sⁿ/√n!, the size of each term in the Taylor series of a random smooth function.
 
-    A variable's scale s is its range over the length on which the function varies.
+    A variable's scale s is its range over the length on which the function varies. No linear
+    term is made very small, as a function may well be linear in a variable.
     """
-    return powers @ np.log(scales) - scipy.special.gammaln(powers + 1).sum(axis=-1) / 2
+    sizes = powers @ np.log(scales) - scipy.special.gammaln(powers + 1).sum(axis=-1) / 2
+    return np.where(powers.sum(axis=-1) == 1, sizes.clip(np.log(_LEAST_SLOPE)), sizes)
 
 
 def largest_terms(scales: np.ndarray, highest: np.ndarray, count: int) -> np.ndarray:

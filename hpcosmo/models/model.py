@@ -51,6 +51,7 @@ class Model:
     description: Description
     state: State
     code: tuple[object, ...] = ()  # the user's, which the recipe names
+    suite_prior: bool = False
 
     def predict(
         self, source: Source, box_size: float | None = None, **parameters: float
@@ -64,7 +65,7 @@ class Model:
         return self.predict_snapshot(as_snapshot(source, box_size, **parameters))
 
     def predict_cube(self, cube: Cube, terms: Terms | None = None) -> Prediction:
-        """For a `Cube` like those of training, such as a dataset's. Nothing is checked."""
+        """For a `Cube` like those of training, under the suite's prior. Nothing is checked."""
         return self.calibrated(self.estimate(cube, terms), terms)
 
     def predict_summaries(self, summaries: Mapping[str, float]) -> Prediction:
@@ -91,17 +92,12 @@ class Model:
             self, description=self.description.model_copy(update={"ranges": told | ranges})
         )
 
-    def with_flat_prior(self) -> Model:
-        """The same model, with a prior that is flat within the bounds of its suite's.
+    def with_suite_prior(self) -> Model:
+        """The same model, whose posteriors have its suite's prior, as they do in the report.
 
-        Use it where the truth may lie off a narrow joint prior, such as the paper's.
+        Otherwise `predict` keeps only that prior's bounds. A regression always has it whole.
         """
-        if self.description.calibration:
-            raise UserError(
-                f"the {self.description.estimator} model is a regression, whose prior is in its "
-                "weights; use a hybrid of this release, or train on a suite with a flat prior"
-            )
-        return replace(self, state=flattened(self.state))
+        return replace(self, suite_prior=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .npz file for `load_model`. Only a model of the same cubes is replaced."""
@@ -170,10 +166,15 @@ class Model:
 
     def _predict_familiar(self, cube: Cube, terms: Terms, name: str, remedy: str) -> Prediction:
         outliers.require_familiar(self.state, cube, terms.volume, name, remedy)
-        estimate = self.estimate(cube, terms)
+        estimate = (self if self.suite_prior else self._flat).estimate(cube, terms)
         if estimate.misfit:
             raise UserError(f"{name}: {estimate.misfit}; {remedy}")
         return self.calibrated(estimate, terms)
+
+    @cached_property
+    def _flat(self) -> Model:
+        """A snapshot's truth need not follow the suite's prior, which may tie σ8 to Ωm."""
+        return self if self.description.calibration else replace(self, state=flattened(self.state))
 
     def estimate(self, cube: Cube, terms: Terms | None = None) -> Estimate:
         conditions = (terms or Terms()).conditions(self.description.targets)

@@ -13,6 +13,7 @@ from hpcosmo.core.errors import UserError
 from hpcosmo.core.progress import log
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.models.dark_matter.choosing import Candidate, choose, observed_at
+from hpcosmo.models.dark_matter.initial_modes import realised_variances
 from hpcosmo.models.dark_matter.model import DarkMatterModel
 from hpcosmo.models.dark_matter.observation import Sampling
 from hpcosmo.models.dark_matter.ranges import TARGETS, require_redshift
@@ -47,6 +48,7 @@ class Run:
     phases: int
     parameters: dict[str, float]
     summaries: dict[str, float] | None = None
+    fluctuations: list[float] | None = None  # ln of its linear variances over the expected
 
 
 class Search:
@@ -101,6 +103,7 @@ class Search:
                 of_snapshot=of_runs if self._settings.own_solver else self._shipped[level],
                 of_runs=of_runs,
                 parameters=parameters,
+                fluctuations=np.array([run.fluctuations for run in group]),
                 summaries=np.array([observed_at(run.summaries or {}, level) for run in group]),
                 mesh_runs=self._mesh_runs,
             )
@@ -147,6 +150,12 @@ class Search:
             [self._settings.seed, run.phases, _STREAM],
             self.space.initial_power(cosmology),
         )
+        fixed = self._simulation.model_copy(update={"fixed_amplitude": True})
+        own, expected = (
+            realised_variances(settings, power, seed, self._sampling.cells)
+            for settings in (self._simulation, fixed)
+        )
+        run = replace(run, fluctuations=np.log(own / expected).tolist())
         (universe,) = run_simulation(self._simulation, cosmology, power, seed)
         scheme = self.header.ready_grid[1] if self.header.ready_grid else SCHEME
         sampling = replace(self._sampling, particles=self._simulation.particles)

@@ -31,7 +31,7 @@ Pair = tuple[PositiveFloat, PositiveFloat]
 _WIDE = {"omega_m": (0.07, 0.7), "sigma_8": (0.4, 1.3)}
 _LEAST_DARK_MATTER = 0.015
 _SHAPE = ("omega_b", "h", "n_s")
-_NOT_FOR_THE_SOLVER = {"box_size", "redshift", "redshifts", "ages", "fixed_amplitude", "phases_of"}
+_NOT_FOR_THE_SOLVER = {"box_size", "redshift", "redshifts", "ages", "fixed_amplitude"}
 _START = 49.0  # P³M's initial redshift, between those of most codes
 
 
@@ -60,7 +60,7 @@ class SearchSettings(Settings):
         if self.solver.get("solver", "p3m") == "p3m" and not self.own_solver:
             options["initial_redshift"] = max(_START, 4 * redshift)
         options |= self.solver | {"box_size": header.box_size, "redshift": redshift}
-        settings = SimulationSettings.checked(options | {"fixed_amplitude": True}, header.name)
+        settings = SimulationSettings.checked(options, header.name)
         if min(side, settings.particles) < FEWEST_CELLS - 0.5:
             raise UserError(f"{header.name}: a search needs {FEWEST_CELLS}³ particles or more")
         if self.own_solver and not header.ready_grid and settings.particles**3 != header.particles:

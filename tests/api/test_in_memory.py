@@ -83,11 +83,11 @@ def test_a_summarys_name_says_what_it_holds():
     ],
 )
 def test_physics_unlike_the_trainings_is_refused(suite, model, stated, cause):
-    for one in (model, hpcosmo.load_model()):
-        positions = np.random.default_rng(0).uniform(0, 64, (64**3, 3))
-        source = (suite[0].positions, 200) if one is model else (positions, 64)
+    with pytest.raises(UserError, match=cause):
+        model.predict(suite[0].positions, 200, **{"redshift": 0} | stated)
+    if "redshift" not in stated:
         with pytest.raises(UserError, match=cause):
-            one.predict(*source, **stated)
+            hpcosmo.load_model().predict(np.zeros((32**3, 3)), 64, redshift=0, **stated)
 
 
 def test_a_model_that_does_not_know_its_redshift_must_be_told(cosmology, suite):

@@ -99,7 +99,7 @@ def test_a_target_may_follow_from_another():
         assert found["omega_b"][key] == pytest.approx(0.157 * found["omega_m"][key], rel=0.01)
 
 
-def test_a_narrow_prior_pulls_and_is_flagged_until_it_is_made_flat():
+def test_a_narrow_prior_pulls_only_if_asked_for_and_is_then_flagged():
     """The prior has ln σ8 − ln Ωm to 0.02, and so do the data."""
     rng = np.random.default_rng(0)
     x = np.log(rng.uniform(0.2, 0.4, 1000))
@@ -108,7 +108,7 @@ def test_a_narrow_prior_pulls_and_is_flagged_until_it_is_made_flat():
     table |= {"a": 1 + across + noise[0], "b": x + noise[1] / 10}
     model = hpcosmo.train(table, estimators=["hybrid"], score=False).model
     row = {"a": 1.09, "b": np.log(0.3)}
-    for one, offset, flagged in ((model, 1.045, True), (model.with_flat_prior(), 1.09, False)):
+    for one, offset, flagged in ((model.with_suite_prior(), 1.045, True), (model, 1.09, False)):
         found = one.predict_summaries(row)["sigma_8"]
         assert np.log(found["value"] / 0.3) == pytest.approx(offset, abs=0.007)
         assert found["at_bound"] == flagged

@@ -5,6 +5,7 @@ import pytest
 from mpi4py import MPI
 
 import hpcosmo
+from hpcosmo.models.dark_matter.initial_modes import realised_variances
 from hpcosmo.models.dark_matter.linear_bands import LinearBands
 from hpcosmo.models.dark_matter.observation import Sampling
 from hpcosmo.models.dark_matter.solvers import Solver
@@ -13,7 +14,6 @@ from hpcosmo.pipeline.dark_matter.design import design
 from hpcosmo.pipeline.dark_matter.runs import (
     load_results,
     path_of,
-    realised_variances,
     run_missing,
     spectra_of,
 )
@@ -34,9 +34,8 @@ def test_a_longer_suite_keeps_a_shorter_ones_runs():
 
 def test_linear_variances_scatter_as_the_box_expects(small_boxes):
     run = small_boxes[0]
-    found = [
-        realised_variances(run._replace(seed=(seed,)), MODEL.linear_table) for seed in range(150)
-    ]
+    power = MODEL.linear_table.initial_power(run.parameters)
+    found = [realised_variances(run.settings, power, [seed], 32) for seed in range(150)]
     bands, spectra = LinearBands(run.settings.box_size, 32), spectra_of(run, MODEL.linear_table)
     scatter = np.sqrt(bands.log_covariance(spectra).diagonal())
     ratios = found / bands.variances(spectra)[-1]

@@ -18,13 +18,20 @@ class Solver(NamedTuple):
     initial_redshift: np.ndarray | float
     sphere: np.ndarray | float  # 1 if the initial modes end at the Nyquist sphere, 0 for the cube
     softening: np.ndarray | float  # over the particles' spacing
-    steps: np.ndarray | float
+    # Each is 1 in most of the suite and 0 in an exact code. Other codes' may have either sign.
+    step_error: np.ndarray | float  # 40 over the steps of the long-range force
+    mesh_error: np.ndarray | float  # (2 spacings over the reach of the pair forces)²
 
     @classmethod
     def of(cls, settings: SimulationSettings) -> Solver:
-        softening = settings.softening_length * settings.particles / settings.box_size
-        sphere = float(settings.initial_cutoff is not None)
-        return cls(settings.initial_redshift, sphere, softening, settings.steps)
+        spacing = settings.box_size / settings.particles
+        return cls(
+            initial_redshift=settings.initial_redshift,
+            sphere=float(settings.initial_cutoff is not None),
+            softening=settings.softening_length / spacing,
+            step_error=40 / settings.mesh_steps,
+            mesh_error=(2 * spacing / (settings.reach * settings.cell_size)) ** 2,
+        )
 
     def lattice_lag(self, growth: np.ndarray) -> np.ndarray:
         """A lattice falls behind a fluid by the same share in each e-fold of growth.
@@ -40,22 +47,28 @@ class Solver(NamedTuple):
             spacing**2 * (2 * self.sphere - 1),
             2 * (1 - spacing**2),
             30 * (self.softening * spacing - 0.06),
-            1 - 80 / self.steps,
+            2 * (1 - self.step_error),
+            2 * (1 - self.mesh_error) * spacing**2,
         )
 
 
-HIGHEST_POWERS = (3, 1, 3, 2, 1)  # of those variables
+HIGHEST_POWERS = (3, 1, 3, 2, 1, 1)  # of those variables
 
-TYPICAL = Solver(initial_redshift=60.0, sphere=0.5, softening=0.04, steps=200.0)
+TYPICAL = Solver(initial_redshift=60.0, sphere=0.5, softening=0.04, step_error=0.4, mesh_error=0.3)
 
 
 def draw_solvers(
-    start: np.ndarray, sphere: np.ndarray, softening: np.ndarray, steps: np.ndarray
+    start: np.ndarray,
+    sphere: np.ndarray,
+    softening: np.ndarray,
+    steps: np.ndarray,
+    mesh: np.ndarray,
 ) -> Solver:
     """The prior on a snapshot's code, from uniform numbers."""
     return Solver(
         initial_redshift=17 * (210 / 17) ** start,
         sphere=sphere.round(),
         softening=0.015 * 6**softening,
-        steps=80 / (0.1 + 0.9 * steps),
+        step_error=steps,
+        mesh_error=1.4 * mesh - 0.4,
     )

@@ -1,8 +1,8 @@
 """The simulated matter spectrum, for any linear one.
 
-    ln P = ln P_smooth + w exp(−k² Σ²) + wide(x) + correction(x, solver)
+    ln P = ln(S + (P_linear − S) exp(−k² Σ²)) + wide(x) + correction(x, solver)
 
-w is the baryon wiggles in the linear ln P, which bulk flows of rms Σ damp. x describes the linear
+S is the linear spectrum without its baryon wiggles, which bulk flows of rms Σ damp. x describes that
 spectrum around k, so one series serves every k, cosmology and redshift. `wide` comes from large
 COLA boxes, and `correction` from P³M runs beside such COLA runs of the same phases.
 """
@@ -17,10 +17,10 @@ from hpcosmo.inference.series import Series
 from hpcosmo.models.dark_matter.solvers import Solver
 
 _Q = np.geomspace(1e-4, 30, 320)  # h/Mpc
-_SMOOTHING = 0.25  # in ln k
-_AROUND = 2.0 ** np.arange(-4, 4)  # multiples of k
-_AT_K = list(_AROUND).index(1)
+_SMOOTHING = 0.3  # in ln k
+_AROUND = 2.0 ** np.arange(-4, 3)  # multiples of k
 _BULK_FLOWS = 0.25  # h/Mpc; shorter modes move nothing as a whole
+_FINEST_SPACING = 0.7  # Mpc/h; denser particles give the same spectrum
 _WIGGLE = 0.1  # a typical size
 
 
@@ -29,33 +29,38 @@ class LocalShape:
 
     def __init__(self, k: np.ndarray) -> None:
         self.k = k
-        # Local straight lines smooth ln P, and keep its slope at the ends.
-        log_q = np.log(_Q)
-        apart = log_q - np.log(np.outer(k, _AROUND)).reshape(-1, 1)
-        weights = np.exp(-((apart / _SMOOTHING) ** 2) / 2)
-        first, second = ((weights * apart**n).sum(axis=1, keepdims=True) for n in (1, 2))
-        weights *= second - first * apart
-        self._smoother = (weights / weights.sum(axis=1, keepdims=True)).T
+        # What is smoothed is k P, which is nearly flat where the wiggles are.
+        weights = np.exp(-((np.log(_Q[:, None] / k) / _SMOOTHING) ** 2) / 2)
+        self._smoother = weights / weights.sum(axis=0) * _Q[:, None] / k
+        filters = np.exp(-((_Q[:, None] / np.outer(k, _AROUND).ravel()) ** 2))
+        self._to_variances = filters * _Q[:, None] ** 3 * np.log(_Q[1] / _Q[0]) / (2 * np.pi**2)
 
     def smooth(self, spectra: LinearSpectra) -> np.ndarray:
-        """ln P without its wiggles, by (cosmology, k)."""
-        return self._around(spectra)[..., _AT_K]
-
-    def _around(self, spectra: LinearSpectra) -> np.ndarray:
-        return (np.log(spectra.power(_Q)) @ self._smoother).reshape(-1, len(self.k), len(_AROUND))
+        """S, by (cosmology, k)."""
+        return spectra.power(_Q) @ self._smoother
 
     def describe(self, spectra: LinearSpectra) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By (cosmology, k, …): the first two terms of ln P; ln(1 + Δ²) around k; the wiggles."""
-        around, k = self._around(spectra), self.k
-        amplitudes = np.log1p(np.outer(k, _AROUND) ** 3 * np.exp(around) / (2 * np.pi**2))
-        smooth = around[..., _AT_K]
-        here, above = (np.log(spectra.power(k * step)) for step in (1, 1.01))
-        wiggle, damping = here - smooth, np.outer(_flow_variance(spectra), k**2)
-        slope = (above - here) / 0.01 - np.gradient(smooth, np.log(k), axis=1)
-        # What nearby modes add to the wiggles, and how they shift them.
-        parts = wiggle * np.exp(-damping), wiggle * damping * np.exp(-damping / 2)
-        shift = slope / (1 + 100 * k) * np.exp(-damping)
-        return smooth + parts[0], amplitudes, np.stack([*parts, shift], axis=-1) / _WIGGLE
+        """By (cosmology, k, …): the first term of ln P; the amplitudes; and the wiggles.
+
+        An amplitude is ln(1 + σ²), for the linear variance below some multiple of k.
+        """
+        power, k = spectra.power(_Q), self.k
+        amplitudes = np.log1p(power @ self._to_variances).reshape(-1, len(k), len(_AROUND))
+        smooth, linear = power @ self._smoother, spectra.power(k)
+        exponent = np.outer(_flow_variance(spectra), k**2)
+        damped, more_damped, less_damped = (
+            np.log1p((linear / smooth - 1) * np.exp(-factor * exponent)) for factor in (1, 2, 0.5)
+        )
+        # Nearby modes change how much the wiggles are damped, and shift them.
+        slope = np.log(spectra.power(1.01 * k) / linear) / 0.01
+        shift = (slope - np.gradient(np.log(smooth), np.log(k), axis=1)) / (1 + 100 * k)
+        wiggles = [
+            damped,
+            less_damped - damped,
+            damped - more_damped,
+            np.tanh(shift) * exponent * np.exp(-exponent),
+        ]
+        return np.log(smooth) + damped, amplitudes, np.stack(wiggles, axis=-1) / _WIGGLE
 
 
 def _flow_variance(spectra: LinearSpectra) -> np.ndarray:
@@ -96,6 +101,7 @@ class SpectrumPoints:
 
     def correction(self, solver: Solver, spacing: np.ndarray | float) -> np.ndarray:
         """For particles `spacing` Mpc/h apart. The lattice's effects go as (k × spacing)²."""
+        spacing = np.maximum(spacing, _FINEST_SPACING)
         lattice = (self.k * spacing) ** 2 / 2
         return _stacked(
             *self.shared,
@@ -103,7 +109,8 @@ class SpectrumPoints:
             lattice * solver.lattice_lag(self.growth),
             lattice * (2 * solver.sphere - 1),
             self.k**2 * (solver.softening * spacing / 0.1) ** 2,
-            self.k**2 * 160 / solver.steps,
+            2 * self.k * solver.step_error,
+            lattice * solver.mesh_error,
         )
 
 

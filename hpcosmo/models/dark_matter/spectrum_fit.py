@@ -21,7 +21,7 @@ _DRAWS = 64
 _TYPICAL_SPACING = 1.2  # Mpc/h, for a spectrum that does not tell its own
 _SAMPLE_NOISE = 0.25  # of the shot noise; a random sample of the particles would add all of it
 
-_COUPLING, _COUPLING_LENGTH = 7.0, 2.0  # see `coupling`
+_COUPLING, _COUPLING_LENGTH = 12.0, 2.0  # see `coupling`
 _FIT_MARGIN = 2.0  # on the variance that the series give for themselves
 _SMOOTH_ERROR, _SMOOTH_LENGTH = 0.003, 1.0  # of non-linear power, and its coherence in ln k
 _WIGGLE_ERROR = 0.05  # of the linear wiggles' size
@@ -80,8 +80,8 @@ class SpectrumModel:
             ]
         )
         smooth = self._local.smooth(spectra)[0]
-        size = _SMOOTH_ERROR * np.tanh(k**3 * np.exp(smooth) / np.pi**2) ** 0.5
-        wiggles = _WIGGLE_ERROR * (np.log(spectra.power(k)[0]) - smooth)
+        size = _SMOOTH_ERROR * np.tanh(k**3 * smooth / np.pi**2) ** 0.5
+        wiggles = _WIGGLE_ERROR * np.log(spectra.power(k)[0] / smooth)
         at_nodes = _FIT_MARGIN * terms @ terms.T
         at_nodes += np.outer(size, size) * _coherence(k, _SMOOTH_LENGTH)
         at_nodes += np.outer(wiggles, wiggles) * _coherence(k, _SMOOTH_LENGTH / 3)

@@ -22,9 +22,9 @@ from hpcosmo.models.dark_matter.summary_emulator import (
 
 _DRAWS = 256
 # The noise was fitted to the runs that the mean was fitted to, which makes it seem smaller.
-_NOISE_MARGIN = 1.15
-_EMULATOR_MARGIN = 1.5
-_UNSEEN_SOLVER = 1 / 512  # of the noise in a box of UNIT_CELLS; for settings that no twin varied
+_NOISE_MARGIN, _MEAN_NOISE = 1.05, 0.1  # the second is a share of the whole suite's mean noise
+_EMULATOR_MARGIN = 0.75  # fits to two halves of the suite differ by under half of this variance
+_UNSEEN_SOLVER = 0.003  # of the noise in a box of UNIT_CELLS; for settings that no twin varied
 
 
 class Scatter(NamedTuple):
@@ -68,12 +68,13 @@ class SummaryModel:
         emulator, spectra = self.emulator, self.spectra(as_columns(parameters))
         point, codes = self.points(spectra), self.codes(spectra)
         noise = emulator.phase_noise.at(noise_terms(point, self.sampling.cells)[0])
+        noise = _NOISE_MARGIN * noise + _MEAN_NOISE * emulator.phase_noise.mean
         unknown = self.solver is None
         mesh_solver = emulator.mesh_solvers.at(noise_terms(point, UNIT_CELLS)[0])
         unseen = _UNSEEN_SOLVER * emulator.phase_noise.mean
         return Scatter(
             linear_modes=np.cov(emulator.mean(self.realisations(spectra)).T),
-            phases=_NOISE_MARGIN * noise * (UNIT_CELLS / self.sampling.cells) ** 3,
+            phases=noise * (UNIT_CELLS / self.sampling.cells) ** 3,
             solver=unknown * (np.cov(emulator.mean(codes).T, bias=True) + unseen),
             mesh_solver=unknown * mesh_solver,
             emulator=self.emulator_error(emulator.mean.error_terms(codes), point),

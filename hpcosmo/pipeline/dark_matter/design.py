@@ -25,6 +25,7 @@ _START_TWINS, _ACCURATE_TWINS, _MESH_TWINS = 450, 110, 450  # of the first 64³ 
 _DENSE_TWINS = 140  # of the first 48³ boxes
 _DENSE_SIDES = (60, 96, 72, 54, 80, 64, 96, 72, 60, 80, 64, 144)  # in turn
 _WIDE_PAIRS = 160
+_LIGHT_PAIRS, _LIGHT = 64, (0.1, 0.18)  # more, at the Ωm where baryon wiggles are strongest
 
 # The wide boxes, which give P(k) its volume. Coarse twins tie their solver to P³M.
 _WIDE_SPACING, _WIDE_SIDE, _WIDE_STEPS = 4.0, 128, 16
@@ -50,7 +51,14 @@ def design(share: float = 1.0) -> list[Run]:
         for index, point in enumerate(_sobol_points(round(share * count), side)):
             placed += [(index / count, run) for run in _box_and_twins(side, index, point, share)]
     for index, point in enumerate(_sobol_points(round(share * _WIDE_PAIRS), 0)):
-        placed += [(index / _WIDE_PAIRS, run) for run in _wide_pair(index, point)]
+        pair = _wide_pair(f"wide-{index}", (_SEED, 0, index), _cosmology(point))
+        placed += [(index / _WIDE_PAIRS, run) for run in pair]
+    for index, point in enumerate(_sobol_points(round(share * _LIGHT_PAIRS), 1)):
+        omega_m = float(_LIGHT[0] + point[0] ** 2 * (_LIGHT[1] - _LIGHT[0]))
+        pair = _wide_pair(
+            f"light-{index}", (_SEED, 1, index), _cosmology(point) | {"omega_m": omega_m}
+        )
+        placed += [(index / _LIGHT_PAIRS, run) for run in pair]
     return [run for _, run in sorted(placed, key=lambda one: one[0])]
 
 
@@ -106,7 +114,7 @@ def _box_and_twins(side: int, index: int, point: np.ndarray, share: float) -> It
         yield run("accurate", p3m | accurate)
 
 
-def _wide_pair(index: int, point: np.ndarray) -> Iterator[Run]:
+def _wide_pair(group: str, seed: tuple[int, ...], cosmology: dict[str, float]) -> Iterator[Run]:
     for inverted in (False, True):
         settings = SimulationSettings(
             box_size=_WIDE_SIDE * _WIDE_SPACING,
@@ -116,8 +124,7 @@ def _wide_pair(index: int, point: np.ndarray) -> Iterator[Run]:
             fixed_amplitude=True,
             invert_phases=inverted,
         )
-        seed = (_SEED, 0, index)
-        yield Run("wide", f"wide-{index}", _cosmology(point), settings, seed, 2 * _WIDE_SIDE)
+        yield Run("wide", group, cosmology, settings, seed, 2 * _WIDE_SIDE)
 
 
 def _start(rng: np.random.Generator) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from hpcosmo.models.dark_matter.spectrum_emulator import (
 from hpcosmo.pipeline.dark_matter.runs import Result, spectra_of
 from hpcosmo.statistics.shells import Shells
 
-_WIDE_TERMS, _CORRECTION_TERMS = 260, 110
+_WIDE_TERMS, _CORRECTION_TERMS = 260, 200
 _TWIN_EDGES = np.array([0, 0.13, 0.21, 0.3, 0.4, 0.5, 0.62, 0.75, 0.9, 1.05])  # h/Mpc
 _SMALLEST_TWIN = 96.0  # Mpc/h; it has modes in each of those bands
 
@@ -48,14 +48,14 @@ def fit_spectrum_emulator(results: list[Result], table: LinearTable) -> Spectrum
         values.append(np.log(power) - discrete - found.base)
     wide = _fit(
         [Rows(np.array(points), np.array(values)[..., None], _weights(amplitudes))],
-        scales=[*shared_scales, 0.05, 0.05, 0.05],
-        highest=[6] * len(shared_scales) + [2, 2, 1],
+        scales=[*shared_scales, 0.05, 0.05, 0.05, 0.05],
+        highest=[6] * len(shared_scales) + [2, 1, 1, 1],
         count=_WIDE_TERMS,
     )
     correction = _fit(
         _twin_rows(results, table, coordinates),
-        scales=[*shared_scales, 0.1, 0.1, 0.1, 0.05, 0.05],
-        highest=[5] * len(shared_scales) + [2, 2, 1, 1, 1],
+        scales=[*shared_scales, 0.1, 0.1, 0.1, 0.05, 0.05, 0.05],
+        highest=[4, 2, 1, 0, 0, 0, 0, 1, 4, 2, 1, 1, 1, 1, 1],
         count=_CORRECTION_TERMS,
     )
     return SpectrumEmulator(coordinates, wide, correction)

@@ -62,7 +62,9 @@ def fit_level(
     centred = [rows._replace(values=rows.values - level_mean) for rows in classes]
     twins = [differences(kind) for kind in ("start", "accurate", "dense")]
     spreads = 1 / np.linalg.norm(coordinates.axes, axis=0)
-    scales = np.concatenate([0.12 * spreads**0.7, [0.02, 0.01, 0.03, 0.03, 0.05, 0.005, 0.005]])
+    scales = np.concatenate(
+        [0.12 * spreads**0.7, [0.02, 0.01, 0.03, 0.03, 0.05, 0.005, 0.005, 0.005]]
+    )
     highest = np.array([8] * len(spreads) + [3, 2, *solvers.HIGHEST_POWERS])
     series = fit_series(centred + twins, scales, highest, _TERMS)
     series.coefficients[0] += level_mean

@@ -11,14 +11,12 @@ from hpcosmo.core.files import replacing
 from hpcosmo.cosmology.cosmology import Cosmology
 from hpcosmo.cosmology.linear_table import LinearSpectra, LinearTable, as_columns
 from hpcosmo.mesh.assignment import paint
-from hpcosmo.models.dark_matter.linear_bands import mode_weights
-from hpcosmo.nbody.initial import linear_density
+from hpcosmo.models.dark_matter.initial_modes import realised_variances
 from hpcosmo.nbody.simulation import run_simulation
 from hpcosmo.parallel.sharing import share_out
 from hpcosmo.parallel.teams import ALONE
 from hpcosmo.parallel.world import on_root
 from hpcosmo.pipeline.dark_matter.design import REDSHIFTS, Run
-from hpcosmo.statistics.grid_operations import GridOperations
 from hpcosmo.statistics.pyramid import SCHEME, summarise_levels
 from hpcosmo.statistics.spectrum import grid_spectrum
 
@@ -30,7 +28,7 @@ class Result(NamedTuple):
     run: Run
     power: np.ndarray  # by (output, shell)
     summaries: np.ndarray  # by (output, summary), for all the levels
-    linear: np.ndarray  # a box's `realised_variances`
+    linear: np.ndarray  # a box's `realised_variances`, at redshift 0
 
 
 def load_results(runs: list[Run], folder: Path) -> list[Result]:
@@ -66,15 +64,9 @@ def measure(run: Run, table: LinearTable) -> dict[str, np.ndarray]:
         power.append(grid_spectrum(density, box_size, SCHEME, ALONE).power)
         if run.kind not in ("wide", "coarse"):
             summaries.append(list(summarise_levels(density).values()))
-    linear = realised_variances(run, table) if run.kind == "box" else np.empty(0)
+    linear = np.empty(0)
+    if run.kind == "box":
+        linear = realised_variances(
+            run.settings, table.initial_power(run.parameters), run.seed, run.cells
+        )
     return {"power": np.array(power), "summaries": np.array(summaries), "linear": linear}
-
-
-def realised_variances(run: Run, table: LinearTable) -> np.ndarray:
-    """Of the run's own initial modes in the linear bands, grown to redshift 0."""
-    settings, power = run.settings, table.initial_power(run.parameters)
-    field = linear_density(
-        power, settings.box_size, settings.particles, run.seed, phases_of=settings.phases_of
-    )
-    k, by_length = GridOperations(field.real).power_by_length(field.modes)
-    return mode_weights(k) @ by_length
