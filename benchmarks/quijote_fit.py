@@ -1,8 +1,9 @@
 """Accuracy of `hpcosmo fit`, with its defaults, on the spectra of Quijote's Latin hypercubes.
 
-    mpiexec -n 2 python benchmarks/quijote_fit.py quijote_latin_hypercube.npz [SAMPLE]
+    mpiexec -n 2 python benchmarks/quijote_fit.py quijote_latin_hypercube.npz [SAMPLE [READING]]
 
-SAMPLE is `test` or `development`. Nothing was chosen on the 200 spectra of `test`.
+SAMPLE is `test` or `development`. Nothing was chosen on the 200 spectra of `test`. The READING
+`spacing` also states the shot noise, and so the particles' spacing.
 
     python benchmarks/quijote_fit.py quijote_neutrino_hypercube.npz random:COUNT [READING]
 
@@ -22,7 +23,7 @@ from hpcosmo.parallel.sharing import map_over_ranks
 from hpcosmo.parallel.world import start_mpi
 from hpcosmo.statistics.shells import Shells
 
-BOX_SIZE = 1000.0
+BOX_SIZE, PARTICLES = 1000.0, 512
 COLUMNS = ("omega_m", "omega_b", "h", "n_s", "sigma_8", "m_nu", "w_0")
 
 
@@ -51,6 +52,7 @@ def main(path: str, sample: str = "test", reading: str = "total") -> None:
     def fit_row(row: int) -> Prediction:
         known = zip(COLUMNS, data["params"][row].tolist(), strict=False)
         held = {name: value for name, value in known if name not in left_out}
+        held |= {"shot_noise": (BOX_SIZE / PARTICLES) ** 3} if reading == "spacing" else {}
         return fit(k, data["power"][row], BOX_SIZE, redshift=0, matter=matter, **held)
 
     fits = map_over_ranks(comm, rows, fit_row, "fit")

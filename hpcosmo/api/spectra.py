@@ -50,7 +50,7 @@ def fit(
       the shipped model's range, and the second outside it
     - `column`, `length_unit`: of a file, the power's heading or number, and a unit that it omits
     - `comm`: ranks that share the CAMB runs
-    - `parameters`: `redshift`, `omega_b`, `h`, `n_s`, `w_0`, `w_a` and `m_nu`, which are held fixed.
+    - `parameters`: `redshift`, `omega_b`, `h`, `n_s`, `w_0`, `w_a` and `m_nu`, to hold fixed.
       With the simulated theory, an unknown Ωb, h or n_s is marginalised
 
     Whatever a `Spectrum` or a file states is used, and an argument that contradicts it is refused.

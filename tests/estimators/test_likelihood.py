@@ -24,7 +24,7 @@ def columns(cosmology):
 
 def fit(tmp_path, columns, box_size=1000, header=""):
     np.savetxt(tmp_path / "pk.txt", columns, header=header)
-    return spectra.fit(tmp_path / "pk.txt", box_size=box_size, **FIXED)
+    return spectra.fit(tmp_path / "pk.txt", box_size=box_size, theory="hmcode", **FIXED)
 
 
 @pytest.mark.parametrize(
@@ -41,11 +41,11 @@ def test_recovers_the_parameters_of_its_theory(tmp_path, columns, form):
 
 def test_arrays_a_spectrum_and_a_file_in_other_units_agree(tmp_path, columns, caplog):
     k, power, modes = columns.T
-    expected = spectra.fit(k, power, 1000, **FIXED)
+    expected = spectra.fit(k, power, 1000, theory="hmcode", **FIXED)
     assert "assumed: " in caplog.text
     assert "own with --redshift" in caplog.text
     measured = Spectrum(k, power, modes, 0.0, 1000, FIXED | {"redshift": 0})
-    assert spectra.fit(measured) == expected
+    assert spectra.fit(measured, theory="hmcode") == expected
     header = "Om = 0.1, sigma8 = 1.2\nk[1/Mpc] P[Mpc^3] modes"  # which a fit must not heed
     found = fit(tmp_path, columns * [0.6711, 0.6711**-3, 1], header=header)
     assert found["omega_m"]["value"] == pytest.approx(expected["omega_m"]["value"], rel=1e-4)
@@ -54,7 +54,8 @@ def test_arrays_a_spectrum_and_a_file_in_other_units_agree(tmp_path, columns, ca
 
 def test_a_boltzmann_table_counts_from_the_fundamental(cosmology):
     k = np.geomspace(1e-4, 1, 460)
-    found = spectra.fit(k, cosmology.nonlinear_power(k, theory="hmcode"), 500, **FIXED)
+    power = cosmology.nonlinear_power(k, theory="hmcode")
+    found = spectra.fit(k, power, 500, theory="hmcode", **FIXED)
     assert found["omega_m"]["value"] == pytest.approx(0.3175, rel=3e-3)
     assert found["sigma_8"]["value"] == pytest.approx(0.834, rel=2e-3)
 
@@ -112,6 +113,33 @@ def test_quijote_through_the_command(data, tmp_path, row):
     found = json.loads(hpcosmo("fit", tmp_path / "pk.txt", *options).stdout)
     for name, truth in {"omega_m": omega_m, "sigma_8": sigma_8}.items():
         assert abs(found[name]["value"] - truth) < 3 * found[name]["error"] < 0.15 * truth
+
+
+@pytest.mark.parametrize("redshift", [0.0, 1.0])
+def test_the_simulated_spectrum_reads_euclid_emulator(data, redshift):
+    k, _, power, _ = np.loadtxt(data / f"spectra/quijote_fiducial_z{redshift}.txt").T
+    found = spectra.fit(k, power, 1000, redshift=redshift, theory="simulated", **FIXED)
+    assert found["omega_m"]["value"] == pytest.approx(0.3175, rel=0.02)
+    assert found["sigma_8"]["value"] == pytest.approx(0.834, rel=0.006)
+
+
+def test_the_simulated_spectrum_marginalises_what_is_not_stated(columns):
+    known, unknown = (spectra.fit(*columns.T[:2], 1000, **one)["omega_m"] for one in (FIXED, {}))
+    assert list(unknown["marginalised"]) == ["omega_b", "h", "n_s"]
+    assert 2 * known["error"] < unknown["error"] < 0.05
+    assert unknown["value"] == pytest.approx(0.3175, abs=2 * unknown["error"])
+
+
+def test_hmcode_takes_over_outside_the_simulated_range(columns, cosmology):
+    k, power = (
+        columns[:, 0],
+        replace(cosmology, sigma_8=1.08).nonlinear_power(columns[:, 0], theory="hmcode"),
+    )
+    assert spectra.fit(k, power, 1000, **FIXED)["sigma_8"]["value"] == pytest.approx(1.08, rel=0.01)
+    with pytest.raises(UserError, match="outside the range"):
+        spectra.fit(k, power, 1000, theory="simulated", **FIXED)
+    with pytest.raises(UserError, match=r"its w_0 is -0\.8"):
+        spectra.fit(k, power, 1000, theory="simulated", w_0=-0.8)
 
 
 def test_simulated_covariance_approaches_the_true_one():

@@ -60,5 +60,5 @@ def test_runs_resume_and_give_what_the_shipped_model_was_fitted_to(small_boxes, 
 
 
 def test_too_small_a_suite_is_refused(tmp_path):
-    with pytest.raises(hpcosmo.UserError, match="between 0.25 and 100"):
+    with pytest.raises(hpcosmo.UserError, match=r"between 0\.25 and 100"):
         hpcosmo.build_model(tmp_path, 0.01)

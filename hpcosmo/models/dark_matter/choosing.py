@@ -43,7 +43,7 @@ class Candidate:
             )
         if not self.fits:
             raise UserError(
-                f"{source}: no cosmology fits its density, smoothed over {self.smoothing:.2g} Mpc/h "
+                f"{source}: no cosmology fits it, smoothed over {self.smoothing:.2g} Mpc/h "
                 f"(χ² = {fit.chi_squared:.0f} for {fit.degrees_of_freedom} degrees of freedom); "
                 "check that it holds all the dark matter, not a random sample, in real space, and "
                 "that its redshift and other parameters are as stated"

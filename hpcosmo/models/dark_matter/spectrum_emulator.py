@@ -2,9 +2,9 @@
 
     ln P = ln(S + (P_linear − S) exp(−k² Σ²)) + wide(x) + correction(x, solver)
 
-S is the linear spectrum without its baryon wiggles, which bulk flows of rms Σ damp. x describes that
-spectrum around k, so one series serves every k, cosmology and redshift. `wide` comes from large
-COLA boxes, and `correction` from P³M runs beside such COLA runs of the same phases.
+S is the linear spectrum without its baryon wiggles, which bulk flows of rms Σ damp. x describes
+that spectrum around k, so one series serves every k, cosmology and redshift. `wide` comes from
+large COLA boxes, and `correction` from P³M runs beside such COLA runs of the same phases.
 """
 
 from dataclasses import dataclass

@@ -18,13 +18,14 @@ from hpcosmo.models.dark_matter.spectrum_emulator import LocalShape, SpectrumEmu
 _WIGGLE_STEP, _LOG_STEP = 0.009, 0.12  # between the nodes in k, in h/Mpc and in ln k
 _LAST_WIGGLE = 0.4  # h/Mpc
 _DRAWS = 64
-_TYPICAL_SPACING = 1.2  # Mpc/h, for a spectrum that does not tell its own
+_SIDES = (256, 2048)  # the particles a side of a spectrum that does not tell its own
 _SAMPLE_NOISE = 0.25  # of the shot noise; a random sample of the particles would add all of it
+_GROWTH_ERROR = 0.004  # of a code's power on all scales
 
 _COUPLING, _COUPLING_LENGTH = 12.0, 2.0  # see `coupling`
 _FIT_MARGIN = 2.0  # on the variance that the series give for themselves
-_SMOOTH_ERROR, _SMOOTH_LENGTH = 0.003, 1.0  # of non-linear power, and its coherence in ln k
-_WIGGLE_ERROR = 0.05  # of the linear wiggles' size
+_SMOOTH_ERROR, _SMOOTH_LENGTH = 0.002, 1.0  # of non-linear power, and its coherence in ln k
+_WIGGLE_ERROR = 0.1  # of the linear wiggles' size
 
 
 class SpectrumModel:
@@ -35,7 +36,11 @@ class SpectrumModel:
         self._table = from_arrays(LinearTable, arrays, "linear")
         self._emulator = from_arrays(SpectrumEmulator, arrays, "spectrum")
         self._bands, self._box_size, self._shot_noise = bands, box_size, shot_noise
-        self._spacing = shot_noise ** (1 / 3) or _TYPICAL_SPACING
+        *settings, share = sobol_points(_DRAWS, len(Solver._fields) + 1).T[..., None]
+        guesses = box_size / (_SIDES[0] * (_SIDES[1] / _SIDES[0]) ** share)
+        self._codes = draw_solvers(*settings)
+        self._spacings = shot_noise ** (1 / 3) or guesses.clip(max=WIDEST_SPACING)
+        self._spacing = float(np.sqrt(np.mean(np.square(self._spacings))))
         self._local = LocalShape(k := _nodes(bands.theory_k.min(), bands.theory_k.max()))
         splines = scipy.interpolate.make_interp_spline(np.log(k), np.eye(len(k)))
         on_modes = splines(np.log(bands.theory_k)).T
@@ -50,9 +55,7 @@ class SpectrumModel:
 
     def covariance(self, parameters: dict[str, float]) -> np.ndarray:
         spectra, bands = self._table.spectra(as_columns(parameters)), self._bands
-        *settings, share = sobol_points(_DRAWS, len(Solver._fields) + 1).T[..., None]
-        spacings = self._spacing if self._shot_noise else WIDEST_SPACING * (0.2 + 0.8 * share)
-        codes = self._log_bands(spectra, draw_solvers(*settings), spacings)
+        codes = self._log_bands(spectra, self._codes, self._spacings)
         typical = self._log_bands(spectra, TYPICAL, self._spacing)
         noise = _SAMPLE_NOISE * self._shot_noise / np.exp(typical[0])
         return (
@@ -60,6 +63,7 @@ class SpectrumModel:
             + coupling(spectra, bands.k) / self._box_size**3
             + (codes - typical).T @ (codes - typical) / _DRAWS
             + np.outer(noise, noise)
+            + _GROWTH_ERROR**2
             + self._emulator_error(spectra)
         )
 

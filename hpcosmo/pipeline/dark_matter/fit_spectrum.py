@@ -16,8 +16,10 @@ from hpcosmo.models.dark_matter.spectrum_emulator import (
 from hpcosmo.pipeline.dark_matter.runs import Result, spectra_of
 from hpcosmo.statistics.shells import Shells
 
-_WIDE_TERMS, _CORRECTION_TERMS = 260, 200
+_WIDE_TERMS, _CORRECTION_TERMS = 600, 200
 _TWIN_EDGES = np.array([0, 0.13, 0.21, 0.3, 0.4, 0.5, 0.62, 0.75, 0.9, 1.05])  # h/Mpc
+# Of the noise's correlations. With all of them, smooth misfits would pass for noise.
+_CORRELATIONS_KEPT = 0.2
 _SMALLEST_TWIN = 96.0  # Mpc/h; it has modes in each of those bands
 
 
@@ -106,18 +108,19 @@ def _twin(
 
 
 def _fit(kinds: list[Rows], scales: list[float], highest: list[int], count: int) -> Series:
-    """Rows come by (run, output, k). A first fit shows how their noise is correlated."""
+    """Rows come by (run, output, k). A first fit shows each run's noise, and how it is correlated."""
     shapes = [rows.weights.shape for rows in kinds]
     flat = list(map(_flattened, kinds))
-    whitenings = [np.eye(outputs * bands) for _, outputs, bands in shapes]
-    for _ in range(3):
-        whitened = [
-            rows._replace(whitening=one) for rows, one in zip(flat, whitenings, strict=True)
-        ]
-        series = fit_series(whitened, np.array(scales), np.array(highest), count)
-        misses = [rows.misses(series).reshape(one) for rows, one in zip(flat, shapes, strict=True)]
-        whitenings = list(map(_whitening, misses))
-    return series
+    uncorrelated = [rows._replace(whitening=np.eye(rows.weights.shape[1])) for rows in flat]
+    rough = fit_series(uncorrelated, np.array(scales), np.array(highest), count // 3)
+    weighted = []
+    for rows, shape in zip(flat, shapes, strict=True):
+        misses = rows.misses(rough).reshape(shape)
+        variances = (misses**2).mean(axis=(1, 2))
+        noise = np.sqrt(variances + np.median(variances) / 2)
+        whitening = _whitening(misses / noise[:, None, None])
+        weighted.append(rows._replace(weights=rows.weights / noise[:, None], whitening=whitening))
+    return fit_series(weighted, np.array(scales), np.array(highest), count)
 
 
 def _flattened(rows: Rows) -> Rows:
@@ -135,7 +138,8 @@ def _whitening(misses: np.ndarray) -> np.ndarray:
 
     def inverse_root(rows: np.ndarray) -> np.ndarray:
         covariance = rows.T @ rows / len(rows)
-        shrunk = 0.9 * covariance + 0.1 * np.diag(covariance.diagonal())
+        shrunk = _CORRELATIONS_KEPT * covariance
+        np.fill_diagonal(shrunk, covariance.diagonal())
         return np.linalg.inv(np.linalg.cholesky(shrunk))
 
     _, outputs, bands = misses.shape
