@@ -38,7 +38,7 @@ def test_from_snapshots_to_a_prediction_of_any_column(suite):
     options = settings("training.targets=['power']", "convnet.epochs=2")
     hpcosmo("train", "dataset.h5", "-o", "run", *options, cwd=suite)
     (found,) = json.loads(
-        hpcosmo("predict", "run", "sims/3/snapdir_004", "--json", cwd=suite).stdout
+        hpcosmo("predict", "run", "sims/3/snapdir_004", "--json", "--suite-prior", cwd=suite).stdout
     )
     terms = Terms(stated={"omega_m": dataset.parameters["omega_m"][3]})
     expected = api.load_model(suite / "run").predict_cube(dataset.cube(3), terms)["power"]

@@ -54,9 +54,10 @@ class RefinedModel:
         error_terms = snapshot.emulator.mean.error_terms
         left = snapshot.emulator_error(error_terms(codes) - error_terms(run), run)
         realisations = snapshot.realisations(snapshot.spectra(as_columns(parameters)))
-        phases = self._widened(scatter.phases)
+        margin = 2 - self._trust  # for the part of the slopes that is left out
+        phases = margin * self._widened(scatter.phases)
         return Scatter(
-            linear_modes=np.cov(self._sloped(realisations).T),
+            linear_modes=margin * np.cov(self._sloped(realisations).T),
             phases=phases,
             solver=scatter.solver + self.mesh_runs * scatter.mesh_solver,
             mesh_solver=scatter.mesh_solver,
@@ -76,12 +77,16 @@ class RefinedModel:
     def _run_points(self) -> np.ndarray:
         return self.of_runs.points(self.of_runs.spectra(self.parameters), changes=self.fluctuations)
 
+    @property
+    def _trust(self) -> float:
+        """The share of the measured slopes that is used."""
+        return 1 / (1 + (_NOISY_SLOPES / self.of_runs.sampling.cells) ** 3)
+
     @cached_property
     def _slopes(self) -> np.ndarray:
         points = self._run_points[:SLOPE_RUNS]
         misses = self.summaries[:SLOPE_RUNS] - self.of_runs.emulator.mean(points)
-        trust = 1 / (1 + (_NOISY_SLOPES / self.of_runs.sampling.cells) ** 3)
-        return trust * np.linalg.pinv(self._steps(points)[1:]) @ (misses[1:] - misses[0])
+        return self._trust * np.linalg.pinv(self._steps(points)[1:]) @ (misses[1:] - misses[0])
 
     @cached_property
     def _misses(self) -> np.ndarray:

@@ -108,7 +108,7 @@ def _twin(
 
 
 def _fit(kinds: list[Rows], scales: list[float], highest: list[int], count: int) -> Series:
-    """Rows come by (run, output, k). A first fit shows each run's noise, and how it is correlated."""
+    """Rows come by (run, output, k). A first fit shows each run's noise, and its correlations."""
     shapes = [rows.weights.shape for rows in kinds]
     flat = list(map(_flattened, kinds))
     uncorrelated = [rows._replace(whitening=np.eye(rows.weights.shape[1])) for rows in flat]
