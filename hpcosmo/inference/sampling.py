@@ -36,7 +36,7 @@ def draw_from(log_density: Callable[[np.ndarray], np.ndarray], dimensions: int) 
     points, log_proposal = sequence.random(_ROUND), np.zeros(_ROUND)
     settled: list[tuple[np.ndarray, ...]] = []
     for number in range(_MOST_ROUNDS):
-        values = log_density(points)
+        values = np.nan_to_num(log_density(points), nan=-1e300, neginf=-1e300)
         power = _tempering(values, log_proposal)
         weights = scipy.special.softmax(power * values - log_proposal)
         if power == 1 or number >= _MOST_ROUNDS // 2:

@@ -71,7 +71,8 @@ class SpectrumModel:
         self, spectra: LinearSpectra, solver: Solver, spacing: np.ndarray | float
     ) -> np.ndarray:
         points = self._emulator.coordinates.of(self._local, spectra)
-        return np.log(np.exp(self._emulator.log_power(points, solver, spacing)) @ self._to_bands)
+        power = np.exp(self._emulator.log_power(points, solver, spacing).clip(-50, 50))
+        return np.log((power @ self._to_bands).clip(1e-30))  # a spline can overshoot a deep trough
 
     def _emulator_error(self, spectra: LinearSpectra) -> np.ndarray:
         """The noise of both series; a smooth error that they cannot see; and one in the wiggles."""
