@@ -62,7 +62,7 @@ class Search:
         require_redshift(header.name, header.parameters)
         self._simulation = simulation = settings.simulation(header)
         self._sampling = sampling = self._shared_grid()
-        of_runs = replace(sampling, particles=simulation.particles)
+        self._run_sampling = replace(sampling, particles=simulation.particles)
         require_memory("the search", simulation.peak_bytes + sampling.memory, comm)
         self.space = space_of(header, settings, model.linear_table, comm)
 
@@ -73,7 +73,7 @@ class Search:
         if self._mesh_runs or header.ready_grid:  # whose finest level differs most from the model's
             self._shipped.pop(0, None)
         self._of_runs = {
-            level: replace(one, sampling=of_runs, solver=solver)
+            level: replace(one, sampling=self._run_sampling, solver=solver)
             for level, one in self._shipped.items()
         }
         self.observed: dict[str, float] = {}
@@ -158,8 +158,8 @@ class Search:
         run = replace(run, fluctuations=np.log(own / expected).tolist())
         (universe,) = run_simulation(self._simulation, cosmology, power, seed)
         scheme = self.header.ready_grid[1] if self.header.ready_grid else SCHEME
-        sampling = replace(self._sampling, particles=self._simulation.particles)
-        return replace(run, summaries=sampling.summaries([(universe.positions, None)], scheme))
+        summaries = self._run_sampling.summaries([(universe.positions, None)], scheme)
+        return replace(run, summaries=summaries)
 
     def _observe(self) -> dict[str, float]:
         if isinstance(self._snapshot, GridSnapshot):
